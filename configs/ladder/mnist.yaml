@@ -1,0 +1,17 @@
+# The paper's permutation-invariant MNIST with 100 labels: 90,000 steps, or --trainer.max_steps
+model:
+  class_path: Ladder
+  init_args:
+    hidden: [1000, 500, 250, 250, 250]
+    noise: 0.3
+    denoising_weights: [1000, 10, 0.1, 0.1, 0.1, 0.1, 0.1]
+    scaling: range
+    learning_rate: 0.002
+    steps: 90000
+data:
+  class_path: SemiSupervisedDataModule
+  init_args:
+    labeled: mnist:train
+    n_labels: 100
+    test: mnist:test
+    batch_size: 100

@@ -1,0 +1,123 @@
+"""`Ladder`: options, training step, scores and baseline."""
+
+import math
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, Literal
+
+import torch.nn.functional as F
+from torch import Tensor
+from torchmetrics.functional.classification import multiclass_accuracy
+
+from lrframe import Batch, DataModule, DataSpec, Method, UserError, distributed
+from lrframe.nn import Scale
+from lrframe_ladder.network import LadderNetwork
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+# The statistics for prediction change slowly, so their extra pass need not run at every step.
+_TRACK_EVERY = 5
+
+
+class Ladder(Method):
+    """A classifier that also learns from unlabelled rows, by denoising each of its layers.
+
+    Args:
+        hidden: The widths of the hidden layers.
+        noise: The standard deviation of the noise at each layer (sigma).
+        denoising_weights: The weight of each layer's denoising cost (lambda): input, hidden
+            layers, output. By default 1000, 10, then 0.1. All zero trains on the labels alone.
+        scaling: `range` maps all inputs together to 0-1; `standard` gives each feature zero mean
+            and unit variance; `auto` takes the first for images and the second for vectors.
+        learning_rate: Adam's learning rate.
+        decay_fraction: The last part of the run, over which the learning rate falls to 0.
+        steps: The length of the run, unless --trainer.max_steps is given.
+    """
+
+    datamodule = "SemiSupervisedDataModule"
+    accepts_missing = True
+    monitor = ("error", "min")
+
+    def __init__(
+        self,
+        hidden: Sequence[int] = (1000, 500, 250, 250, 250),
+        noise: float = 0.3,
+        denoising_weights: Sequence[float] | None = None,
+        scaling: Literal["auto", "range", "standard"] = "auto",
+        learning_rate: float = 0.002,
+        decay_fraction: float = 1 / 3,
+        steps: int = 3000,
+    ) -> None:
+        super().__init__()
+        self.hidden = hidden
+        self.noise = noise
+        self.denoising_weights = denoising_weights
+        self.scaling = scaling
+        self.learning_rate = learning_rate
+        self.decay_fraction = decay_fraction
+        self.steps = steps
+
+    def build(self, spec: DataSpec) -> None:
+        widths = [math.prod(spec.shape), *self.hidden, len(spec.classes)]
+        self.weights = list(self.denoising_weights or [1000, 10, *[0.1] * len(self.hidden)])
+        if len(self.weights) != len(widths):
+            raise UserError(
+                f"--model.denoising_weights has {len(self.weights)} values, but needs "
+                f"{len(widths)}: the input, {len(self.hidden)} hidden layers and the output."
+            )
+        if min(widths) < 1 or min(self.weights) < 0:
+            raise UserError("--model.hidden must be positive, and denoising_weights not negative.")
+        self.scale = Scale(spec.shape)
+        self.network = LadderNetwork(widths, self.noise)
+        for unused in () if any(self.weights) else (self.network.decoder, self.network.combinators):
+            unused.requires_grad_(False)
+
+    def prepare(self, data: DataModule) -> None:
+        is_image = len(self.spec.shape) > 1
+        if self.scaling == "range" or (self.scaling == "auto" and is_image):
+            self.scale.fit_range(data.rows["unlabeled"])
+        else:
+            self.scale.fit_standard(data.rows["unlabeled"])
+
+    def schedule(self, progress: float) -> float:
+        return min(1.0, (1 - progress) / self.decay_fraction) if self.decay_fraction else 1.0
+
+    def training_step(self, batch: Batch) -> dict[str, Tensor]:
+        labeled, rows = self._inputs(batch["labeled"]["x"]), batch["labeled"]["total"]
+        if any(self.weights):
+            unlabeled = self._inputs(batch["unlabeled"]["x"])
+            logits, costs = self.network.semi_supervised(labeled, unlabeled, rows)
+        else:
+            logits, costs = self.network.supervised(labeled, rows), []
+        entropy = distributed.mean(F.cross_entropy(logits, batch["labeled"]["y"], reduction="none"))
+        step = self.global_step
+        if step < 10 * _TRACK_EVERY or step % _TRACK_EVERY == 0:
+            self.network.track(labeled, rate=max(0.1, 4 / (step + 4)))
+        return {
+            "loss": entropy + sum(w * cost for w, cost in zip(self.weights, costs, strict=False)),
+            "cross_entropy": entropy,
+            **{f"denoising_{level}": cost for level, cost in enumerate(costs)},
+        }
+
+    def _inputs(self, x: Tensor) -> Tensor:
+        scaled: Tensor = self.scale(x)
+        return scaled.flatten(1)
+
+    def forward(self, x: Tensor) -> dict[str, Tensor]:
+        probabilities = self.network(self._inputs(x)).float().softmax(1)
+        confidence, prediction = probabilities.max(1)
+        return {"prediction": prediction, "confidence": confidence, "probabilities": probabilities}
+
+    def score(self, outputs: dict[str, Tensor], y: Tensor) -> dict[str, float]:
+        classes = len(self.spec.classes)
+        each = multiclass_accuracy(outputs["prediction"], y, classes, average=None)
+        overall = multiclass_accuracy(outputs["prediction"], y, classes, average="micro")
+        return {"error": 1 - float(overall), "balanced_error": 1 - float(each[y.unique()].mean())}
+
+    def baselines(self) -> dict[str, dict[str, Any]]:
+        return {"supervised": {"denoising_weights": [0.0] * (len(self.hidden) + 2)}}
+
+    def figures(self, data: DataModule) -> dict[str, "Figure"]:
+        from lrframe_ladder.figures import figures
+
+        return figures(self, data)

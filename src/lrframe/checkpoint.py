@@ -1,0 +1,101 @@
+"""The model file: registered names, plain options and tensors. Loading runs no code from it."""
+
+import os
+import pickle
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import torch
+from lightning.pytorch.plugins import CheckpointIO
+
+from lrframe import __version__, registry
+from lrframe.errors import UserError, unknown
+from lrframe.files import atomic
+from lrframe.options import option_names
+
+if TYPE_CHECKING:
+    from lrframe.method import Method
+
+FORMAT = 1
+
+
+def header(model: "Method") -> dict[str, Any]:
+    """What a checkpoint holds under `lrframe`, beside its `state_dict`."""
+    method = registry.name_of("methods", type(model))
+    return {"format": FORMAT, "version": __version__, "method": method, "options": model.options}
+
+
+def write(contents: dict[str, Any], path: Path) -> None:
+    # Through a Python file, so that a full disk is an OSError that names the cause.
+    with atomic(path) as draft, draft.open("wb") as file:
+        torch.save(contents, file)
+
+
+def read(path: Path) -> dict[str, Any]:
+    if not path.is_file():
+        raise UserError(f"no checkpoint file at {path}. A run's model is <run_dir>/model.ckpt.")
+    try:
+        contents = torch.load(path, map_location="cpu", weights_only=True)
+    except (pickle.UnpicklingError, RuntimeError, EOFError, OSError, LookupError, ValueError):
+        raise UserError(f"{path} is damaged, or is not an lrframe checkpoint.") from None
+    if not isinstance(contents, dict) or "lrframe" not in contents:
+        raise UserError(f"{path} is not an lrframe checkpoint.")
+    head = contents["lrframe"]
+    if head["format"] > FORMAT:
+        raise UserError(
+            f"{path} has format {head['format']}, from lrframe {head['version']}. "
+            f"This version reads formats up to {FORMAT}: upgrade lrframe."
+        )
+    # The command's parser would import whatever such a key names.
+    if "class_path" in repr([head, contents["state_dict"]["_extra_state"]["data"]]):
+        raise UserError(f"{path} names an import path, which no lrframe checkpoint does.")
+    return contents
+
+
+def restore(model: "Method", contents: dict[str, Any]) -> None:
+    """Give a newly made method the saved state."""
+    saved = contents["lrframe"]["options"]
+    changed = [name for name, value in model.options.items() if saved.get(name, value) != value]
+    try:
+        model.load_state_dict(contents["state_dict"])
+    except RuntimeError as error:
+        if not changed:
+            raise
+        raise UserError(
+            f"the saved weights do not fit another value of {', '.join(changed)}. "
+            "Leave it as it was, or train again."
+        ) from error
+    model.loaded(changed)
+
+
+def load(path: str | os.PathLike[str], **options: Any) -> "Method":
+    """Open a checkpoint as a model on the CPU, ready to `predict`.
+
+    Args:
+        path: A run's `model.ckpt`, or a file from `Method.save`.
+        **options: Method options to use in place of the saved ones.
+    """
+    contents = read(Path(path))
+    cls = registry.load("methods", contents["lrframe"]["method"])
+    for name in options.keys() - option_names(cls):
+        raise unknown("option", name, option_names(cls), cls.__name__)
+    model: Method = cls(**{**contents["lrframe"]["options"], **options})
+    restore(model, contents)
+    return model.eval()
+
+
+class AtomicCheckpointIO(CheckpointIO):
+    """Lightning's own stages through $TMPDIR, where a failed write can empty the old file."""
+
+    def save_checkpoint(
+        self, checkpoint: dict[str, Any], path: str | Path, storage_options: Any = None
+    ) -> None:
+        write(checkpoint, Path(path))
+
+    def load_checkpoint(
+        self, path: str | Path, map_location: Any = None, weights_only: bool | None = None
+    ) -> dict[str, Any]:
+        return read(Path(path))
+
+    def remove_checkpoint(self, path: str | Path) -> None:
+        Path(path).unlink(missing_ok=True)

@@ -1,0 +1,129 @@
+"""The LightningCLI that the model commands share."""
+
+import argparse
+import logging
+import re
+import warnings
+from typing import Any, ClassVar, NoReturn
+
+import yaml
+from lightning.fabric.utilities.exceptions import MisconfigurationException
+from lightning.fabric.utilities.warnings import PossibleUserWarning
+from lightning.pytorch.cli import LightningArgumentParser, LightningCLI
+
+from lrframe import checkpoint, registry
+from lrframe.cli import COMMANDS, arguments
+from lrframe.data.base import DataModule
+from lrframe.errors import UserError, unknown
+from lrframe.method import Method
+
+_TRAINER_DEFAULTS = {
+    "devices": 1,
+    "enable_model_summary": False,
+    "inference_mode": False,  # so that a method may use gradients while it predicts
+    "num_sanity_val_steps": 0,
+    "use_distributed_sampler": False,
+    "val_check_interval": 0.1,
+}
+
+# Options of `fit` that a config may hold, and that the other commands therefore pass over.
+_FIT_OPTIONS = ("run_dir", "baseline", "checkpoint_seconds", "save_outputs", "wandb", "project")
+
+
+class _Parser(LightningArgumentParser):
+    """Reports a mistake in a line or two, without the usage text of a hundred options."""
+
+    def error(self, message: str, ex: Exception | None = None) -> NoReturn:
+        pattern = r"(?:Unrecognized arguments: --|Option '|does not accept option ')([\w.+-]+)"
+        if found := re.search(pattern, message):
+            name = found[1]
+            if group := re.search(r"Group '([\w.]+)' does not accept", message):
+                name = f"{group[1]}.{name}"
+            section = name.rpartition(".")[0]
+            known = {action.dest for action in self._actions}
+            near = [k for k in known if k.rpartition(".")[0] == section] or known
+            raise unknown("option", f"--{name}", sorted(f"--{key}" for key in near))
+        raise UserError("\n".join(message.splitlines()[:6]))
+
+
+class Command(LightningCLI):
+    """Parses a command's options and makes its method and data module; `run` does the rest."""
+
+    model: Method
+    datamodule: DataModule
+    trains: ClassVar[bool] = False
+
+    def __init__(self, name: str, argv: list[str]) -> None:
+        _tidy_messages()
+        self.name = name
+        given = arguments.resolve(argv)
+        self.saved = given.checkpoint
+        if not {"-h", "--help"} & set(argv):
+            if not self.trains and self.saved is None:
+                raise UserError(f"{name} needs a model: give --ckpt_path <run_dir>/model.ckpt.")
+            if given.method is None:
+                raise UserError(
+                    "no method: give a --config (see `lrframe list`), or --model with one of "
+                    f"{', '.join(registry.names('methods'))}."
+                )
+        super().__init__(
+            given.method or Method,
+            given.datamodule or DataModule,
+            save_config_callback=None,
+            trainer_defaults=_TRAINER_DEFAULTS,
+            seed_everything_default=0,
+            parser_class=_Parser,
+            parser_kwargs={"prog": f"lrframe {name}", "description": COMMANDS[name][1]},
+            args=given.argv,
+            run=False,
+            auto_configure_optimizers=False,
+            load_from_checkpoint_support=False,
+        )
+
+    def add_arguments_to_parser(self, parser: LightningArgumentParser) -> None:
+        parser.add_argument(
+            "--ckpt_path",
+            type=str | None,
+            help="A run's last.ckpt to carry on from." if self.trains else "The model to use.",
+        )
+        for name in () if self.trains else _FIT_OPTIONS:
+            parser.add_argument(f"--{name}", type=Any, help=argparse.SUPPRESS)
+
+    def parse_arguments(self, parser: LightningArgumentParser, args: Any) -> None:
+        self.config = parser.parse_args(args)
+
+    def _parse_ckpt_path(self) -> None:
+        """Lightning would put the saved options above the flags; `resolve` put them below."""
+
+    def instantiate_classes(self) -> None:
+        # The trainer comes later, because its logger and callbacks depend on the data.
+        self.config_init = self.parser.instantiate(self.config)
+        self.model, self.datamodule = self.config_init.model, self.config_init.data
+        if self.saved is not None and not self.trains:
+            checkpoint.restore(self.model, self.saved)
+            self.model.require_trained()
+
+    def instantiate_trainer(self, **kwargs: Any) -> Any:
+        try:
+            return super().instantiate_trainer(**kwargs)
+        except (ValueError, MisconfigurationException) as error:
+            raise UserError(f"--trainer: {error}") from error
+
+    def listed(self, name: str) -> list[Any]:
+        """A trainer option that may be one thing or several, as a list."""
+        value = self.config_init.trainer[name]
+        return value if isinstance(value, list) else [] if value in (None, True, False) else [value]
+
+    def plain_config(self) -> dict[str, Any]:
+        """The options as plain values."""
+        config: dict[str, Any] = yaml.safe_load(self.parser.dump(self.config, skip_none=False))
+        return config
+
+
+def _tidy_messages() -> None:
+    """Leave out Lightning's advice and notes, and show warnings without their source lines."""
+    for name in ("lightning.pytorch", "lightning.fabric"):
+        logging.getLogger(name).setLevel(logging.WARNING)
+    warnings.filterwarnings("ignore", category=PossibleUserWarning)
+    warnings.filterwarnings("ignore", category=FutureWarning, module="lightning")
+    warnings.formatwarning = lambda message, *_, **__: f"lrframe: warning: {message}\n"

@@ -1,0 +1,196 @@
+"""`lrframe fit`: train in a run folder, or carry on with the run that it holds."""
+
+import json
+from pathlib import Path
+from typing import Any, Literal
+
+from lightning.pytorch.callbacks import Checkpoint, ProgressBar
+from lightning.pytorch.cli import LightningArgumentParser
+from lightning.pytorch.loggers import WandbLogger
+from lightning.pytorch.plugins import CheckpointIO
+
+from lrframe import checkpoint, registry
+from lrframe.cli.base import Command
+from lrframe.data.sources import absolute
+from lrframe.errors import UserError, unknown
+from lrframe.output import writers
+from lrframe.run import loggers
+from lrframe.run.callbacks import KeepBest, SaveLast
+from lrframe.run.folder import RunFolder, new_path, require_same_run
+from lrframe.run.progress import RunProgress
+from lrframe.run.results import write_results
+from lrframe.run.summary import describe_data, describe_results
+
+# The trainer options that change what is learnt, and so are part of a run's identity.
+_SHAPING = ("precision", "accumulate_grad_batches", "gradient_clip_val", "gradient_clip_algorithm")
+
+
+def run(command: str, argv: list[str]) -> None:
+    Fit(command, argv).run()
+
+
+class Fit(Command):
+    trains = True
+
+    def add_arguments_to_parser(self, parser: LightningArgumentParser) -> None:
+        super().add_arguments_to_parser(parser)
+        add = parser.add_argument
+        add("--run_dir", type=str | None, help="The run's folder. By default, new under runs/.")
+        add("--baseline", type=str | None, help="Train this baseline of the method in its place.")
+        add("--checkpoint_seconds", type=float, default=60.0, help="Time between checkpoints.")
+        add(
+            "--save_outputs",
+            type=str | None,
+            help="Also write the outputs for the training rows under this name in the run folder.",
+        )
+        add(
+            "--wandb",
+            type=Literal["online", "offline"] | None,
+            help="Also log to Weights & Biases. Offline, nothing leaves this machine.",
+        )
+        add("--project", type=str, default="lrframe", help="The Weights & Biases project.")
+
+    def before_instantiate_classes(self) -> None:
+        config = self.config
+        if config.seed_everything is False:
+            raise UserError("a run needs a seed: give --seed_everything a number, or true.")
+        if config.baseline is not None:
+            baselines = self._model_class(**config.model.as_dict()).baselines()
+            if config.baseline not in baselines:
+                raise unknown("baseline", config.baseline, baselines)
+            for name, value in baselines[config.baseline].items():
+                config.model[name] = value
+        if config.wandb and not loggers.wandb_is_offline(config.wandb):
+            loggers.require_wandb_login()
+
+    def run(self) -> None:
+        model, data, config = self.model, self.datamodule, self.config
+        method = registry.name_of("methods", type(model))
+        folder = RunFolder(
+            Path(config.run_dir).expanduser() if config.run_dir else new_path(method)
+        )
+        data.setup("fit")
+        identity = self._identity(method)
+        folder.check(identity)
+        resume, resumed_at = self._resume(folder, identity)
+        if config.save_outputs:
+            writers.choose(folder.path / config.save_outputs, data.rows[data.main])
+
+        settings = self._settings(method)
+        self.trainer = trainer = self._make_trainer(folder, identity, settings, resumed_at)
+        say = print if trainer.is_global_zero else lambda *_, **__: None
+        say(describe_data(data), flush=True)
+        model.attach(data)
+        model.lay_out(trainer, data)
+        identity["steps"] = model.plan.steps
+        folder.check(identity)
+
+        results = folder.finished_results(model.plan.steps)
+        if results is not None and not self._lacks_outputs(folder):
+            say("This run has already finished.")
+        else:
+            if resumed_at:
+                say(f"Carrying on from step {resumed_at}.", flush=True)
+            results = self._train(folder, identity, settings, resume)
+        if results is not None:
+            say(describe_results(results))
+            say(f"{'model:':<14} {folder.model}")
+
+    def _train(
+        self,
+        folder: RunFolder,
+        identity: dict[str, Any],
+        settings: dict[str, Any],
+        resume: Path | None,
+    ) -> dict[str, Any] | None:
+        trainer, status = self.trainer, 1
+        try:
+            if trainer.is_global_zero:
+                folder.claim(identity, settings)
+            trainer.fit(self.model, datamodule=self.datamodule, ckpt_path=resume)
+            results = None
+            if trainer.is_global_zero:
+                self.model.to(trainer.strategy.root_device)
+                results = write_results(
+                    self.model, self.datamodule, folder, self.config.save_outputs
+                )
+            status = 0
+            return results
+        finally:
+            folder.release()
+            loggers.finish_wandb(trainer.loggers, status)
+
+    def _lacks_outputs(self, folder: RunFolder) -> bool:
+        name = self.config.save_outputs
+        return bool(name) and not (folder.path / name).exists()
+
+    def _identity(self, method: str) -> dict[str, Any]:
+        """What makes a run this run. Where the data lies does not matter; what it holds does."""
+        data, recipe = self.datamodule, self.datamodule.recipe()
+        identity = {"model": method, "data": recipe["name"], "seed_everything": data.seed}
+        identity |= {f"model.{name}": value for name, value in self.model.options.items()}
+        for name, value in recipe["options"].items():
+            if name in data.splits:
+                rows = data.as_read.get(name)
+                identity[f"contents.{name}"] = None if rows is None else rows.fingerprint
+            elif name != "root":
+                identity[f"data.{name}"] = value
+        identity |= {f"trainer.{name}": self.config.trainer[name] for name in _SHAPING}
+        as_saved: dict[str, Any] = json.loads(json.dumps(identity))
+        return as_saved
+
+    def _resume(self, folder: RunFolder, identity: dict[str, Any]) -> tuple[Path | None, int]:
+        """The checkpoint to carry on from and its step. The model takes its state."""
+        path = Path(self.config.ckpt_path).expanduser() if self.saved else folder.last
+        if not path.is_file():
+            return None, 0
+        if folder.last.is_file() and not path.samefile(folder.last):
+            raise UserError(f"{folder.path} has its own last.ckpt. Choose another --run_dir.")
+        saved = self.saved or checkpoint.read(path)
+        state = saved.get("callbacks", {}).get(SaveLast.__name__)
+        if state is None:
+            raise UserError(f"{path} holds no training state. Carry on from the run's last.ckpt.")
+        require_same_run(path, state["identity"], identity)
+        self.model.load_state_dict(saved["state_dict"])
+        return path, saved["global_step"]
+
+    def _settings(self, method: str) -> dict[str, Any]:
+        """The contents of config.yaml, from which the run can be repeated in any directory."""
+        config, data = self.plain_config(), self.datamodule
+        for name in ("run_dir", "ckpt_path", "baseline"):
+            del config[name]
+        for name in data.splits:
+            if config["data"][name] is not None:
+                config["data"][name] = absolute(config["data"][name])
+        if not config["data"]["root"].startswith("~"):
+            config["data"]["root"] = str(Path(config["data"]["root"]).absolute())
+        defaults = self.parser.get_defaults().trainer
+        config["trainer"] = {k: v for k, v in config["trainer"].items() if v != defaults[k]}
+        config["model"] = {"class_path": method, "init_args": config["model"]}
+        config["data"] = {"class_path": data.recipe()["name"], "init_args": config["data"]}
+        return config
+
+    def _make_trainer(
+        self, folder: RunFolder, identity: dict[str, Any], settings: dict[str, Any], step: int
+    ) -> Any:
+        config = self.config
+        callbacks, plugins = self.listed("callbacks"), self.listed("plugins")
+        logs = [loggers.MetricsFile(folder.metrics, step), *self.listed("logger")]
+        if config.wandb and not any(isinstance(logger, WandbLogger) for logger in logs):
+            offline = loggers.wandb_is_offline(config.wandb)
+            logs.append(
+                loggers.wandb_logger(folder.path, folder.id, config.project, offline, settings)
+            )
+        callbacks += [SaveLast(folder.last, config.checkpoint_seconds, identity), KeepBest()]
+        has_bar = any(isinstance(callback, ProgressBar) for callback in callbacks)
+        if config.trainer.enable_progress_bar is not False and not has_bar:
+            callbacks.append(RunProgress())
+        if not any(isinstance(plugin, CheckpointIO) for plugin in plugins):
+            plugins.append(checkpoint.AtomicCheckpointIO())
+        return self.instantiate_trainer(
+            callbacks=callbacks,
+            plugins=plugins,
+            logger=logs,
+            default_root_dir=config.trainer.default_root_dir or folder.path,
+            enable_checkpointing=any(isinstance(callback, Checkpoint) for callback in callbacks),
+        )

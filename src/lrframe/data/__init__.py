@@ -1,0 +1,1 @@
+"""From files to batches: readers, the data spec, data modules and samplers."""

@@ -1,0 +1,154 @@
+"""What the data modules share: reading splits, keeping labels from methods, and loaders."""
+
+import os
+from dataclasses import asdict, replace
+from typing import Any, ClassVar
+
+import lightning as L
+
+from lrframe import registry
+from lrframe.data import labels
+from lrframe.data.layout import common_layout, conform
+from lrframe.data.loaders import Batch, EvaluationLoader, TrainLoader
+from lrframe.data.options import ReadOptions
+from lrframe.data.rows import Rows
+from lrframe.data.sources import locate, read, read_like, read_unlabeled
+from lrframe.data.spec import DataSpec
+from lrframe.errors import UserError
+from lrframe.options import option_names, plain
+
+_EVALUATION = ("val", "test")
+
+
+class DataModule(L.LightningDataModule):
+    """Reads splits and deals batches.
+
+    After `setup("fit")`, `rows` holds what a method may learn from. Labels that may only score
+    are kept apart, in `scoring_splits()`.
+
+    Args:
+        batch_size: Rows per step from each split, over all devices together.
+    """
+
+    splits: ClassVar[tuple[str, ...]]
+    """The options that name data. Each is stored under its own name."""
+    required: ClassVar[tuple[str, ...]]
+    """The splits that training cannot do without."""
+    main: ClassVar[str]
+    """The entry of `rows` that the user wants outputs for."""
+
+    def __init__(self, batch_size: int = 100, **read_options: Any) -> None:
+        super().__init__()
+        if batch_size < 1:
+            raise UserError(f"--data.batch_size must be at least 1, not {batch_size}.")
+        self.batch_size = batch_size
+        self.read_options = ReadOptions(**read_options)
+        self.seed = 0
+        self.steps: int | None = None  # the run's length, which the method sets
+        self.as_read: dict[str, Rows] = {}
+        self.rows: dict[str, Rows] = {}
+        self._scoring: dict[str, Rows] = {}
+
+    # What a data module implements.
+
+    def label_spec(self, spec: DataSpec, splits: dict[str, Rows]) -> DataSpec:
+        """`spec` with the classes or targets of the training splits."""
+        return spec
+
+    def arrange(self, splits: dict[str, Rows]) -> dict[str, Rows]:
+        """Make `rows` from the training splits, through `withhold` where labels only score."""
+        raise NotImplementedError
+
+    def draw(self, step: int, size: int) -> Batch:
+        """The training batch of a step, with about `size` rows per split."""
+        raise NotImplementedError
+
+    def batch_size_at(self, step: int) -> int | None:
+        """A batch size in place of `batch_size`. The method replaces this with its phases'."""
+        return None
+
+    # Reading.
+
+    def setup(self, stage: str) -> None:
+        if stage != "fit" or self.rows:
+            return
+        # Set by `seed_everything`, and so the same on every rank.
+        self.seed = int(os.environ.get("PL_GLOBAL_SEED", 0))
+        given = {name: getattr(self, name) for name in self.splits}
+        given = {name: source for name, source in given.items() if source is not None}
+        for name in self.required:
+            if name not in given:
+                raise UserError(f"no training data: give --data.{name}.")
+        for source in given.values():
+            if isinstance(source, str | os.PathLike):
+                locate(os.fspath(source))  # report a missing file before reading any
+        for name, source in given.items():
+            if name not in _EVALUATION:
+                reader = read if name == self.required[0] else read_unlabeled
+                self.as_read[name] = reader(source, self.read_options)
+        training = {name: rows for name, rows in self.as_read.items() if name not in _EVALUATION}
+        layout = common_layout(list(training.values()))
+        training = {name: conform(rows, layout) for name, rows in training.items()}
+        self.spec = self.label_spec(layout, training)
+        rows = self.arrange(training)
+        self.spec = replace(self.spec, counts={name: len(part) for name, part in rows.items()})
+        for name in _EVALUATION:
+            if name in given:
+                self.as_read[name] = self.scoring_split(name, self.spec)
+        self.rows = rows
+
+    def withhold(self, name: str, rows: Rows) -> Rows:
+        """`rows` without their labels, which are kept to score the finished model."""
+        if labels.has_labels(rows):
+            self._scoring[name] = replace(rows, y=labels.encode(rows, self.spec))
+        return replace(rows, y=None)
+
+    def scoring_splits(self) -> dict[str, Rows]:
+        """The splits whose labels judge a model. Never train or select on them, `val` apart."""
+        return dict(self._scoring)
+
+    def scoring_split(self, name: str, spec: DataSpec) -> Rows:
+        """The split `val` or `test`, read for a model with `spec`."""
+        if name not in self._scoring:
+            if getattr(self, name, None) is None:
+                raise UserError(f"nothing to score: give labelled rows with --data.{name}.")
+            source = getattr(self, name)
+            self._scoring[name] = read_like(source, self.read_options, spec, labeled=True)
+        return self._scoring[name]
+
+    def recipe(self) -> dict[str, Any]:
+        """The registered name and plain options. Splits given as arrays are left out."""
+        options = {name: getattr(self, name) for name in option_names(type(self))}
+        for name in self.splits:
+            if not isinstance(options[name], str | os.PathLike):
+                options[name] = None
+        options = plain(options | asdict(self.read_options), "the data options")
+        return {"name": registry.name_of("datamodules", type(self)), "options": options}
+
+    # Loaders.
+
+    def batches_per_epoch(self) -> int:
+        return max(1, max(self.spec.counts.values()) // self.batch_size)
+
+    def train_dataloader(self) -> TrainLoader:
+        trainer = self.trainer
+        repeats = trainer.accumulate_grad_batches if trainer else 1
+        return TrainLoader(
+            lambda index: self.draw(index, self.batch_size_at(index // repeats) or self.batch_size),
+            lambda: trainer.global_step * repeats if trainer else 0,
+            self.batches_per_epoch() if self.steps is None else self.steps * repeats,
+        )
+
+    def val_dataloader(self) -> EvaluationLoader:
+        return self._evaluation_loader("val")
+
+    def test_dataloader(self) -> EvaluationLoader:
+        return self._evaluation_loader("test")
+
+    def predict_dataloader(self) -> EvaluationLoader:
+        self.setup("fit")
+        return EvaluationLoader(self.rows[self.main])
+
+    def _evaluation_loader(self, name: str) -> EvaluationLoader:
+        model = self.trainer.lightning_module if self.trainer else None
+        return EvaluationLoader(self.scoring_split(name, getattr(model, "spec", None) or self.spec))

@@ -1,0 +1,1 @@
+"""A file per format. A reader is a function `(path, ReadOptions) -> Rows`."""

@@ -1,0 +1,68 @@
+"""The collectives that methods need. On one process they do nothing.
+
+Compute the same global loss on every rank, unscaled. The backward pass of `total` sums over
+ranks and DDP then averages, which leaves the gradient of one process with the whole batch.
+"""
+
+from typing import Any
+
+import torch
+import torch.distributed as dist
+from torch import Tensor
+
+
+def world_size() -> int:
+    return dist.get_world_size() if dist.is_available() and dist.is_initialized() else 1
+
+
+def rank() -> int:
+    return dist.get_rank() if world_size() > 1 else 0
+
+
+def shard(rows: int) -> slice:
+    """This rank's stretch of a global batch of `rows`. Lengths differ by at most one."""
+    return slice(rows * rank() // world_size(), rows * (rank() + 1) // world_size())
+
+
+class _Total(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, x: Tensor) -> Tensor:
+        x = x.clone(memory_format=torch.contiguous_format)
+        dist.all_reduce(x)
+        return x
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> Tensor:
+        return total(gradient)
+
+
+def total(x: Tensor) -> Tensor:
+    """The sum of `x` over ranks, with gradients."""
+    return x if world_size() == 1 else _Total.apply(x)  # type: ignore[no-untyped-call]
+
+
+def mean(x: Tensor) -> Tensor:
+    """The mean over the rows of all ranks, with gradients: (rows, ...) -> (...)."""
+    if world_size() == 1:
+        return x.mean(0)
+    sums = x.sum(0, dtype=torch.promote_types(x.dtype, torch.float32))
+    packed = total(torch.cat([sums.flatten(), sums.new_full((1,), len(x))]))
+    return (packed[:-1] / packed[-1]).view_as(sums)
+
+
+def gather(x: Tensor, rows: int) -> Tensor:
+    """The whole global batch of `rows` from each rank's `shard` of it, with gradients."""
+    if world_size() == 1:
+        return x
+    whole = x.new_zeros(rows, *x.shape[1:])
+    whole[shard(rows)] = x
+    return total(whole)
+
+
+def gather_objects(value: Any) -> list[Any]:
+    """Every rank's value, in rank order."""
+    if world_size() == 1:
+        return [value]
+    values = [None] * world_size()
+    dist.all_gather_object(values, value)
+    return values

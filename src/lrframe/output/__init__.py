@@ -1,0 +1,1 @@
+"""From a model's named outputs to files."""

@@ -1,0 +1,126 @@
+"""Writers of named outputs, a batch at a time. The file appears only when it is complete."""
+
+import re
+import shutil
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import IO
+from zipfile import ZipFile
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import csv as arrow_csv
+
+from lrframe import registry
+from lrframe.data.rows import Rows, Writer
+from lrframe.data.spec import DataSpec
+from lrframe.errors import UserError
+from lrframe.files import atomic
+
+Add = Callable[[dict[str, np.ndarray]], None]
+
+# What a spreadsheet would run, unless the whole cell is a number or a bare sign.
+_FORMULA = r"^[=+\-@\t\r]"
+_HARMLESS = r"(?i)^[+-]?(\d*[.,]?\d*|[\d.,]+e[+-]?\d+)$"
+
+
+def choose(path: Path, rows: Rows) -> Writer:
+    """The writer for a path: by its suffix, or the source's own for a folder."""
+    suffix = path.suffix[1:].lower()
+    if suffix in registry.names("writers") and not path.is_dir():
+        writer: Writer = registry.load("writers", suffix)
+        return writer
+    if suffix or rows.writer is None:
+        endings = ", ".join(f".{name}" for name in registry.names("writers"))
+        folder = ", or a folder with no suffix" if rows.writer else ""
+        raise UserError(f"cannot write {path}: the output is a file ending in {endings}{folder}.")
+    return rows.writer
+
+
+@contextmanager
+def writing(path: Path, rows: Rows, spec: DataSpec) -> Iterator[Add]:
+    """Take batches of the outputs for `rows`, in order, and write them to `path`."""
+    writer = choose(path, rows)
+    with atomic(path) as draft, writer(draft, rows, spec) as add:
+        yield add
+
+
+def _carried(rows: Rows, outputs: list[str]) -> dict[str, np.ndarray]:
+    """The input's own columns, renamed where an output has the name."""
+    return {f"input_{k}" if k in outputs else k: values for k, values in rows.carried.items()}
+
+
+@contextmanager
+def write_npz(path: Path, rows: Rows, spec: DataSpec) -> Iterator[Add]:
+    """Each output and each carried column as an array of that name."""
+    with ExitStack() as stack:
+        # Spilled to disk, so that outputs larger than memory can be written.
+        spills: dict[str, tuple[IO[bytes], np.ndarray]] = {}
+
+        def add(outputs: dict[str, np.ndarray]) -> None:
+            for name, values in outputs.items():
+                if name not in spills:
+                    file = stack.enter_context(tempfile.TemporaryFile(dir=path.parent))
+                    spills[name] = file, values[:0]
+                spills[name][0].write(np.ascontiguousarray(values).data)
+
+        yield add
+        archive = stack.enter_context(ZipFile(path, "w"))
+        for name, (file, empty) in spills.items():
+            header = np.lib.format.header_data_from_array_1_0(empty)  # type: ignore[no-untyped-call]
+            header |= {"shape": (len(rows), *empty.shape[1:]), "fortran_order": False}
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                np.lib.format.write_array_header_1_0(member, header)  # type: ignore[no-untyped-call]
+                file.seek(0)
+                shutil.copyfileobj(file, member)
+        for name, values in _carried(rows, list(spills)).items():
+            safe = re.sub(r"[/\\]", "_", name)
+            with archive.open(f"{safe}.npy", "w", force_zip64=True) as member:
+                np.save(member, values.astype(str))
+
+
+@contextmanager
+def write_csv(path: Path, rows: Rows, spec: DataSpec) -> Iterator[Add]:
+    """The carried columns, then a column for each value of each output."""
+    done = 0
+
+    def add(outputs: dict[str, np.ndarray]) -> None:
+        nonlocal done
+        columns = {}
+        for name, values in outputs.items():
+            flat = values.reshape(len(values), -1).T
+            columns.update(zip(_column_names(name, values, spec), flat, strict=True))
+        count = len(next(iter(outputs.values())))
+        carried = {k: v[done : done + count] for k, v in _carried(rows, list(columns)).items()}
+        columns = carried | columns
+        names = _as_text(pa.array(list(columns))).to_pylist()
+        table = pa.table([_as_text(pa.array(values)) for values in columns.values()], names)
+        arrow_csv.write_csv(table, file, arrow_csv.WriteOptions(include_header=not done))
+        done += count
+
+    with path.open("wb") as file:
+        yield add
+
+
+def _column_names(name: str, values: np.ndarray, spec: DataSpec) -> list[str]:
+    if values.ndim == 1:
+        return [name]
+    width = values[0].size
+    known = {"probabilities": spec.classes, "prediction": spec.targets}
+    labels = known.get(name, spec.feature_names if values.shape[1:] == spec.shape else ())
+    if width == 1 and name == "prediction":
+        return [name]
+    return [f"{name}_{label}" for label in (labels if len(labels) == width else range(width))]
+
+
+def _as_text(cells: pa.Array) -> pa.Array:
+    """Text that a spreadsheet would take for a formula gets a leading apostrophe."""
+    if not pa.types.is_string(cells.type):
+        return cells
+    risky = pc.and_not(
+        pc.match_substring_regex(cells, _FORMULA), pc.match_substring_regex(cells, _HARMLESS)
+    )
+    return pc.if_else(risky, pc.binary_join_element_wise("'", cells, ""), cells)

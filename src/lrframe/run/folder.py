@@ -1,0 +1,89 @@
+"""The run folder, and the rule that it only ever holds one run."""
+
+import json
+import time
+import uuid
+from pathlib import Path
+from typing import Any
+
+import yaml
+from filelock import FileLock, Timeout
+
+from lrframe.errors import UserError
+from lrframe.files import write_text
+
+_LOCK = ".lock"
+
+
+def new_path(method: str) -> Path:
+    return (
+        Path("runs") / f"{method.lower()}-{time.strftime('%Y%m%d-%H%M%S')}-{uuid.uuid4().hex[:4]}"
+    )
+
+
+def require_same_run(where: Path, saved: dict[str, Any], now: dict[str, Any]) -> None:
+    """Refuse, by name, any difference between two runs' identities but a greater length."""
+    changes = []
+    for name, new in now.items():
+        old = saved.get(name, new)  # an option added since then has the behaviour of its default
+        if old == new or (name == "steps" and new >= old):
+            continue
+        if name.startswith("contents."):
+            what = "is no longer given" if new is None else "is new" if old is None else "differs"
+            changes.append(f"the data in --data.{name.removeprefix('contents.')} {what}")
+        elif name == "steps":
+            changes.append(f"it was {old} steps long (--trainer.max_steps), now only {new}")
+        else:
+            changes.append(f"--{name} was {old!r}, now {new!r}")
+    if changes:
+        shown = changes[:1] if saved["model"] != now["model"] else changes[:8]
+        raise UserError(
+            f"{where} holds a different run: {'; '.join(shown)}. "
+            "Undo the change to carry on with it, or start anew in another --run_dir."
+        )
+
+
+class RunFolder:
+    """The files of one run. Nothing is written before `claim`."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.model = path / "model.ckpt"
+        self.last = path / "last.ckpt"
+        self.metrics = path / "metrics.csv"
+        self.results = path / "results.json"
+        self.record = path / "run.json"
+        if self.record.is_file():
+            self.saved: dict[str, Any] = json.loads(self.record.read_text(encoding="utf-8"))
+        elif path.is_file() or any(not file.name.startswith(".") for file in path.glob("*")):
+            raise UserError(f"{path} is not empty and holds no run. Choose another --run_dir.")
+        else:
+            self.saved = {}
+        self.id: str = self.saved.get("id", uuid.uuid4().hex[:12])
+        self._lock: FileLock | None = None
+
+    def check(self, identity: dict[str, Any]) -> None:
+        if self.saved:
+            require_same_run(self.path, self.saved["identity"], identity)
+
+    def claim(self, identity: dict[str, Any], config: dict[str, Any]) -> None:
+        """Make the folder this process's, and record the run in it."""
+        self.path.mkdir(parents=True, exist_ok=True)
+        try:
+            self._lock = FileLock(self.path / _LOCK, timeout=0)
+            self._lock.acquire()
+        except Timeout:
+            raise UserError(f"another process is training in {self.path}.") from None
+        write_text(self.record, json.dumps({"id": self.id, "identity": identity}, indent=2) + "\n")
+        write_text(self.path / "config.yaml", yaml.safe_dump(config, sort_keys=False))
+
+    def release(self) -> None:
+        if self._lock is not None:
+            self._lock.release()
+
+    def finished_results(self, steps: int) -> dict[str, Any] | None:
+        """The results, if the run has been taken through `steps` steps and its closing step."""
+        if not (self.results.is_file() and self.model.is_file()):
+            return None
+        results: dict[str, Any] = json.loads(self.results.read_text(encoding="utf-8"))
+        return results if results["steps"] == steps else None

@@ -1,0 +1,42 @@
+"""What `fit` tells the user: first what it understood, last how it went."""
+
+from typing import Any
+
+from lrframe.data.base import DataModule
+from lrframe.errors import listing
+
+
+def describe_data(data: DataModule) -> str:
+    spec = data.spec
+    lines = {name: f"{len(rows):,} rows from {rows.origin}" for name, rows in data.as_read.items()}
+    lines["row shape"] = " x ".join(map(str, spec.shape))
+    if spec.columns:
+        lines["columns used"] = listing(spec.columns)
+        if spec.categories:
+            lines["categorical"] = listing(spec.categories)
+        first = next(iter(data.as_read.values()))
+        if unused := [
+            name for name in (*first.columns, *first.carried) if name not in spec.columns
+        ]:
+            lines["left out"] = f"{listing(unused)} (--data.features overrides this)"
+    if spec.classes:
+        lines["classes"] = listing(spec.classes)
+    if spec.targets:
+        lines["targets"] = listing(spec.targets)
+    lines["training on"] = ", ".join(f"{rows:,} {name}" for name, rows in spec.counts.items())
+    return _aligned(lines)
+
+
+def describe_results(results: dict[str, Any]) -> str:
+    lines = {name: _short(value) for name, value in results.get("facts", {}).items()}
+    for split, scores in results["scores"].items():
+        lines[split] = ", ".join(f"{name} {_short(value)}" for name, value in scores.items())
+    return _aligned(lines)
+
+
+def _short(value: Any) -> str:
+    return f"{value:.4g}" if isinstance(value, float) else str(value)
+
+
+def _aligned(lines: dict[str, str]) -> str:
+    return "\n".join(f"{name + ':':<14} {text}" for name, text in lines.items() if text)
