@@ -23,10 +23,12 @@ class Ladder(Method):
     """A classifier that also learns from unlabelled rows, by denoising each of its layers.
 
     Args:
-        hidden: The widths of the hidden layers.
+        hidden: The widths of the hidden layers. By default the paper's for 256 features or more,
+            else 256, 128, 64.
         noise: The standard deviation of the noise at each layer (sigma).
+        denoising: Whether to use the unlabelled rows. Without, only the labels train.
         denoising_weights: The weight of each layer's denoising cost (lambda): input, hidden
-            layers, output. By default 1000, 10, then 0.1. All zero trains on the labels alone.
+            layers, output. By default the paper's, scaled to the layers' widths.
         scaling: `range` maps all inputs together to 0-1; `standard` gives each feature zero mean
             and unit variance; `auto` takes the first for images and the second for vectors.
         learning_rate: Adam's learning rate.
@@ -40,8 +42,9 @@ class Ladder(Method):
 
     def __init__(
         self,
-        hidden: Sequence[int] = (1000, 500, 250, 250, 250),
+        hidden: Sequence[int] | None = None,
         noise: float = 0.3,
+        denoising: bool = True,
         denoising_weights: Sequence[float] | None = None,
         scaling: Literal["auto", "range", "standard"] = "auto",
         learning_rate: float = 0.002,
@@ -51,6 +54,7 @@ class Ladder(Method):
         super().__init__()
         self.hidden = hidden
         self.noise = noise
+        self.denoising = denoising
         self.denoising_weights = denoising_weights
         self.scaling = scaling
         self.learning_rate = learning_rate
@@ -58,19 +62,21 @@ class Ladder(Method):
         self.steps = steps
 
     def build(self, spec: DataSpec) -> None:
-        widths = [math.prod(spec.shape), *self.hidden, len(spec.classes)]
-        self.weights = list(self.denoising_weights or [1000, 10, *[0.1] * len(self.hidden)])
+        features = math.prod(spec.shape)
+        suited = (1000, 500, 250, 250, 250) if features >= 256 else (256, 128, 64)
+        widths = [features, *(suited if self.hidden is None else self.hidden), len(spec.classes)]
+        self.weights = self.denoising_weights or _default_weights(widths)
         if len(self.weights) != len(widths):
             raise UserError(
                 f"--model.denoising_weights has {len(self.weights)} values, but needs "
-                f"{len(widths)}: the input, {len(self.hidden)} hidden layers and the output."
+                f"{len(widths)}: the input, {len(widths) - 2} hidden layers and the output."
             )
         if min(widths) < 1 or min(self.weights) < 0:
             raise UserError("--model.hidden must be positive, and denoising_weights not negative.")
         self.scale = Scale(spec.shape)
         self.network = LadderNetwork(widths, self.noise)
-        for unused in () if any(self.weights) else (self.network.decoder, self.network.combinators):
-            unused.requires_grad_(False)
+        self.network.decoder.requires_grad_(self.denoising)
+        self.network.combinators.requires_grad_(self.denoising)
 
     def prepare(self, data: DataModule) -> None:
         is_image = len(self.spec.shape) > 1
@@ -84,7 +90,7 @@ class Ladder(Method):
 
     def training_step(self, batch: Batch) -> dict[str, Tensor]:
         labeled, rows = self._inputs(batch["labeled"]["x"]), batch["labeled"]["total"]
-        if any(self.weights):
+        if self.denoising:
             unlabeled = self._inputs(batch["unlabeled"]["x"])
             logits, costs = self.network.semi_supervised(labeled, unlabeled, rows)
         else:
@@ -115,9 +121,17 @@ class Ladder(Method):
         return {"error": 1 - float(overall), "balanced_error": 1 - float(each[y.unique()].mean())}
 
     def baselines(self) -> dict[str, dict[str, Any]]:
-        return {"supervised": {"denoising_weights": [0.0] * (len(self.hidden) + 2)}}
+        return {"supervised": {"denoising": False}}
 
     def figures(self, data: DataModule) -> dict[str, "Figure"]:
         from lrframe_ladder.figures import figures
 
         return figures(self, data)
+
+
+def _default_weights(widths: Sequence[int]) -> list[float]:
+    """The paper's weight per unit at the input and first layer, and 0.1 above.
+
+    Costs are means over units, so its 1000 on a few features would drown the labels.
+    """
+    return [1000 * widths[0] / 784, 10 * widths[1] / 1000, *[0.1] * (len(widths) - 2)]

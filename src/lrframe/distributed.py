@@ -38,7 +38,7 @@ class _Total(torch.autograd.Function):
 
 def total(x: Tensor) -> Tensor:
     """The sum of `x` over ranks, with gradients."""
-    return x if world_size() == 1 else _Total.apply(x)  # type: ignore[no-untyped-call]
+    return x if world_size() == 1 else _Total.apply(x)
 
 
 def mean(x: Tensor) -> Tensor:

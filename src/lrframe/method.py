@@ -156,7 +156,7 @@ class Method(PhasedModule):
         """Read the data and, unless the model is already built, build and prepare it."""
         data.setup("fit")
         self.data = data
-        for rows in [*data.rows.values(), *data.scoring_splits().values()]:
+        for rows in data.given.values():
             self.checked(rows)
         self.data_recipe = data.recipe()
         if hasattr(self, "spec"):
@@ -252,8 +252,10 @@ class Method(PhasedModule):
         held, self._held = self._held, []
         scores = self._score(_concatenate([o for o, _ in held]), torch.cat([y for _, y in held]))
         named = {f"{split}/{name}": value for name, value in scores.items()}
-        self.log_dict(named, logger=False, sync_dist=True)
-        if not self.trainer.sanity_checking:
+        # In a fit, `record` does the logging, so that all metrics count steps alike.
+        fitting = self.trainer.state.fn == "fit"
+        self.log_dict(named, logger=not fitting, sync_dist=True)
+        if fitting and not self.trainer.sanity_checking:
             self.record(scores, split)
 
 

@@ -1,7 +1,7 @@
 """The Lightning side of a method: run length, phases, schedules, seeding and the loss terms."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import lightning as L
 import numpy as np
@@ -77,12 +77,14 @@ class PhasedModule(L.LightningModule):
             # Methods keep their buffers equal on all ranks, and some buffers are large.
             trainer.strategy._ddp_kwargs.setdefault("broadcast_buffers", False)
 
-    @L.LightningModule.trainer.setter  # type: ignore[attr-defined,untyped-decorator]
-    def trainer(self, trainer: L.Trainer | None) -> None:
-        # The only moment before Lightning turns "no limit given" into 1000 epochs.
-        if trainer is not None and trainer.max_epochs is None:
-            trainer.fit_loop.max_epochs = -1
-        L.LightningModule.trainer.fset(self, trainer)  # type: ignore[attr-defined]
+    if not TYPE_CHECKING:  # mypy cannot follow a setter that extends an inherited property
+
+        @L.LightningModule.trainer.setter
+        def trainer(self, trainer: L.Trainer | None) -> None:
+            # The only moment before Lightning turns "no limit given" into 1000 epochs.
+            if trainer is not None and trainer.max_epochs is None:
+                trainer.fit_loop.max_epochs = -1
+            L.LightningModule.trainer.fset(self, trainer)
 
     @property
     def phase(self) -> Phase:

@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -11,15 +12,14 @@ import yaml
 from lrframe import checkpoint, registry
 from lrframe.errors import UserError, unknown
 
-_GROUPS = {"model": "methods", "data": "datamodules"}
+GROUPS = {"model": "methods", "data": "datamodules"}
 
 
 @dataclass(frozen=True)
 class Arguments:
     """The classes to parse options for, the options, and the checkpoint if one was named."""
 
-    method: type | None
-    datamodule: type | None
+    classes: dict[str, Any]
     argv: list[str]
     checkpoint: dict[str, Any] | None
 
@@ -29,12 +29,12 @@ def resolve(argv: list[str]) -> Arguments:
     parser = argparse.ArgumentParser("lrframe", add_help=False, allow_abbrev=False)
     parser.add_argument("-c", "--config", action="append", default=[])
     parser.add_argument("--ckpt_path")
-    for key in _GROUPS:
+    for key in GROUPS:
         parser.add_argument(f"--{key}", f"--{key}.class_path", dest=key)
     known, flags = parser.parse_known_args(argv)
 
     layers = [_read_config(name) for name in known.config]
-    layers.append({key: getattr(known, key) for key in _GROUPS if getattr(known, key)})
+    layers.append({key: getattr(known, key) for key in GROUPS if getattr(known, key)})
     saved = None
     if known.ckpt_path:
         saved = checkpoint.read(Path(known.ckpt_path).expanduser())
@@ -43,7 +43,7 @@ def resolve(argv: list[str]) -> Arguments:
 
     classes: dict[str, Any] = {}
     for layer in layers:
-        for key, group in _GROUPS.items():
+        for key, group in GROUPS.items():
             if name := _take_class(layer, key):
                 classes[key] = _registered(group, name)
     if "model" in classes and "data" not in classes:
@@ -52,12 +52,8 @@ def resolve(argv: list[str]) -> Arguments:
         raise UserError(f"{known.ckpt_path} holds a {saved['lrframe']['method']}, another method.")
 
     configs = [f"--config={json.dumps(layer, default=str)}" for layer in layers if layer]
-    flags = [flag.replace(".init_args.", ".", _names_class_option(flag)) for flag in flags]
-    return Arguments(classes.get("model"), classes.get("data"), configs + flags, saved)
-
-
-def _names_class_option(flag: str) -> bool:
-    return flag.startswith(("--model.init_args.", "--data.init_args."))
+    flags = [re.sub(r"^--(model|data)\.init_args\.", r"--\1.", flag) for flag in flags]
+    return Arguments(classes, configs + flags, saved)
 
 
 def _read_config(name: str) -> dict[str, Any]:

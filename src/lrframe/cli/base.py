@@ -34,7 +34,7 @@ class _Parser(LightningArgumentParser):
     """Reports a mistake in a line or two, without the usage text of a hundred options."""
 
     def error(self, message: str, ex: Exception | None = None) -> NoReturn:
-        pattern = r"(?:Unrecognized arguments: --|Option '|does not accept option ')([\w.+-]+)"
+        pattern = r"(?:unrecognized arguments: --|Option '|does not accept option ')([\w.+-]+)"
         if found := re.search(pattern, message):
             name = found[1]
             if group := re.search(r"Group '([\w.]+)' does not accept", message):
@@ -61,14 +61,15 @@ class Command(LightningCLI):
         if not {"-h", "--help"} & set(argv):
             if not self.trains and self.saved is None:
                 raise UserError(f"{name} needs a model: give --ckpt_path <run_dir>/model.ckpt.")
-            if given.method is None:
+            if "model" not in given.classes:
                 raise UserError(
                     "no method: give a --config (see `lrframe list`), or --model with one of "
                     f"{', '.join(registry.names('methods'))}."
                 )
+        self.classes = {"model": Method, "data": DataModule, **given.classes}
         super().__init__(
-            given.method or Method,
-            given.datamodule or DataModule,
+            self.classes["model"],
+            self.classes["data"],
             save_config_callback=None,
             trainer_defaults=_TRAINER_DEFAULTS,
             seed_everything_default=0,
@@ -90,7 +91,10 @@ class Command(LightningCLI):
             parser.add_argument(f"--{name}", type=Any, help=argparse.SUPPRESS)
 
     def parse_arguments(self, parser: LightningArgumentParser, args: Any) -> None:
-        self.config = parser.parse_args(args)
+        self.config = parser.parse_args([arg for arg in args if arg != "--print_config"])
+        if "--print_config" in args:  # the parser's own would leave out the classes
+            print(yaml.safe_dump(self.plain_config(), sort_keys=False), end="")
+            raise SystemExit(0)
 
     def _parse_ckpt_path(self) -> None:
         """Lightning would put the saved options above the flags; `resolve` put them below."""
@@ -115,8 +119,11 @@ class Command(LightningCLI):
         return value if isinstance(value, list) else [] if value in (None, True, False) else [value]
 
     def plain_config(self) -> dict[str, Any]:
-        """The options as plain values."""
+        """The options as plain values, with the method and data module by registered name."""
         config: dict[str, Any] = yaml.safe_load(self.parser.dump(self.config, skip_none=False))
+        for key, group in arguments.GROUPS.items():
+            name = registry.name_of(group, self.classes[key])
+            config[key] = {"class_path": name, "init_args": config[key]}
         return config
 
 

@@ -55,12 +55,12 @@ class Fit(Command):
         if config.seed_everything is False:
             raise UserError("a run needs a seed: give --seed_everything a number, or true.")
         if config.baseline is not None:
-            baselines = self._model_class(**config.model.as_dict()).baselines()
+            baselines = self.classes["model"](**config.model.as_dict()).baselines()
             if config.baseline not in baselines:
                 raise unknown("baseline", config.baseline, baselines)
             for name, value in baselines[config.baseline].items():
                 config.model[name] = value
-        if config.wandb and not loggers.wandb_is_offline(config.wandb):
+        if config.wandb and loggers.wandb_mode(config.wandb) == "online":
             loggers.require_wandb_login()
 
     def run(self) -> None:
@@ -74,9 +74,9 @@ class Fit(Command):
         folder.check(identity)
         resume, resumed_at = self._resume(folder, identity)
         if config.save_outputs:
-            writers.choose(folder.path / config.save_outputs, data.rows[data.main])
+            writers.choose(folder.path / config.save_outputs, data.main_rows())
 
-        settings = self._settings(method)
+        settings = self._settings()
         self.trainer = trainer = self._make_trainer(folder, identity, settings, resumed_at)
         say = print if trainer.is_global_zero else lambda *_, **__: None
         say(describe_data(data), flush=True)
@@ -131,7 +131,7 @@ class Fit(Command):
         identity |= {f"model.{name}": value for name, value in self.model.options.items()}
         for name, value in recipe["options"].items():
             if name in data.splits:
-                rows = data.as_read.get(name)
+                rows = data.given.get(name)
                 identity[f"contents.{name}"] = None if rows is None else rows.fingerprint
             elif name != "root":
                 identity[f"data.{name}"] = value
@@ -154,20 +154,18 @@ class Fit(Command):
         self.model.load_state_dict(saved["state_dict"])
         return path, saved["global_step"]
 
-    def _settings(self, method: str) -> dict[str, Any]:
+    def _settings(self) -> dict[str, Any]:
         """The contents of config.yaml, from which the run can be repeated in any directory."""
-        config, data = self.plain_config(), self.datamodule
+        config = self.plain_config()
         for name in ("run_dir", "ckpt_path", "baseline"):
             del config[name]
-        for name in data.splits:
-            if config["data"][name] is not None:
-                config["data"][name] = absolute(config["data"][name])
-        if not config["data"]["root"].startswith("~"):
-            config["data"]["root"] = str(Path(config["data"]["root"]).absolute())
+        options = config["data"]["init_args"]
+        for name in self.datamodule.splits:
+            options[name] = options[name] and absolute(options[name])
+        if not options["root"].startswith("~"):
+            options["root"] = str(Path(options["root"]).absolute())
         defaults = self.parser.get_defaults().trainer
         config["trainer"] = {k: v for k, v in config["trainer"].items() if v != defaults[k]}
-        config["model"] = {"class_path": method, "init_args": config["model"]}
-        config["data"] = {"class_path": data.recipe()["name"], "init_args": config["data"]}
         return config
 
     def _make_trainer(
@@ -177,9 +175,9 @@ class Fit(Command):
         callbacks, plugins = self.listed("callbacks"), self.listed("plugins")
         logs = [loggers.MetricsFile(folder.metrics, step), *self.listed("logger")]
         if config.wandb and not any(isinstance(logger, WandbLogger) for logger in logs):
-            offline = loggers.wandb_is_offline(config.wandb)
+            mode = loggers.wandb_mode(config.wandb)
             logs.append(
-                loggers.wandb_logger(folder.path, folder.id, config.project, offline, settings)
+                loggers.wandb_logger(folder.path, folder.id, config.project, mode, settings)
             )
         callbacks += [SaveLast(folder.last, config.checkpoint_seconds, identity), KeepBest()]
         has_bar = any(isinstance(callback, ProgressBar) for callback in callbacks)

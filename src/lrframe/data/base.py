@@ -35,7 +35,7 @@ class DataModule(L.LightningDataModule):
     required: ClassVar[tuple[str, ...]]
     """The splits that training cannot do without."""
     main: ClassVar[str]
-    """The entry of `rows` that the user wants outputs for."""
+    """The split that the user wants outputs for; the first split stands in if it is absent."""
 
     def __init__(self, batch_size: int = 100, **read_options: Any) -> None:
         super().__init__()
@@ -45,7 +45,7 @@ class DataModule(L.LightningDataModule):
         self.read_options = ReadOptions(**read_options)
         self.seed = 0
         self.steps: int | None = None  # the run's length, which the method sets
-        self.as_read: dict[str, Rows] = {}
+        self.given: dict[str, Rows] = {}  # each split as read, for checks and fingerprints
         self.rows: dict[str, Rows] = {}
         self._scoring: dict[str, Rows] = {}
 
@@ -74,27 +74,27 @@ class DataModule(L.LightningDataModule):
             return
         # Set by `seed_everything`, and so the same on every rank.
         self.seed = int(os.environ.get("PL_GLOBAL_SEED", 0))
-        given = {name: getattr(self, name) for name in self.splits}
-        given = {name: source for name, source in given.items() if source is not None}
+        sources = {name: s for name in self.splits if (s := getattr(self, name)) is not None}
         for name in self.required:
-            if name not in given:
+            if name not in sources:
                 raise UserError(f"no training data: give --data.{name}.")
-        for source in given.values():
+        for source in sources.values():
             if isinstance(source, str | os.PathLike):
                 locate(os.fspath(source))  # report a missing file before reading any
-        for name, source in given.items():
-            if name not in _EVALUATION:
-                reader = read if name == self.required[0] else read_unlabeled
-                self.as_read[name] = reader(source, self.read_options)
-        training = {name: rows for name, rows in self.as_read.items() if name not in _EVALUATION}
+        training = {
+            name: (read if name == self.required[0] else read_unlabeled)(source, self.read_options)
+            for name, source in sources.items()
+            if name not in _EVALUATION
+        }
         layout = common_layout(list(training.values()))
         training = {name: conform(rows, layout) for name, rows in training.items()}
+        self.given = dict(training)
         self.spec = self.label_spec(layout, training)
         rows = self.arrange(training)
         self.spec = replace(self.spec, counts={name: len(part) for name, part in rows.items()})
         for name in _EVALUATION:
-            if name in given:
-                self.as_read[name] = self.scoring_split(name, self.spec)
+            if name in sources:
+                self.given[name] = self.scoring_split(name, self.spec)
         self.rows = rows
 
     def withhold(self, name: str, rows: Rows) -> Rows:
@@ -115,6 +115,9 @@ class DataModule(L.LightningDataModule):
             source = getattr(self, name)
             self._scoring[name] = read_like(source, self.read_options, spec, labeled=True)
         return self._scoring[name]
+
+    def main_rows(self) -> Rows:
+        return replace(self.given.get(self.main, self.given[self.required[0]]), y=None)
 
     def recipe(self) -> dict[str, Any]:
         """The registered name and plain options. Splits given as arrays are left out."""
@@ -147,7 +150,7 @@ class DataModule(L.LightningDataModule):
 
     def predict_dataloader(self) -> EvaluationLoader:
         self.setup("fit")
-        return EvaluationLoader(self.rows[self.main])
+        return EvaluationLoader(self.main_rows())
 
     def _evaluation_loader(self, name: str) -> EvaluationLoader:
         model = self.trainer.lightning_module if self.trainer else None

@@ -48,11 +48,20 @@ class UnlabeledDataModule(DataModule):
                 )
             clean.require_finite(allow_missing=True)
             train = replace(train, extras={**train.extras, "clean": clean.x})
-        self._sampler = Shuffled(len(train), (self.seed, 0))
+        self._drawn, self._sampler = train, Shuffled(len(train), (self.seed, 0))
         return {"train": train}
 
+    def hold(self, index: np.ndarray) -> None:
+        """Draw batches only from these rows, kept in memory. An `id` is then a place in `index`.
+
+        For sources that are slow to read out of order, such as compressed video.
+        """
+        rows = self.rows["train"]
+        self._drawn = Rows(rows.x[index], extras={k: v[index] for k, v in rows.extras.items()})
+        self._sampler = Shuffled(len(index), (self.seed, 0))
+
     def draw(self, step: int, size: int) -> Batch:
-        return {"train": training_part(self.rows["train"], self._sampler(step, size))}
+        return {"train": training_part(self._drawn, self._sampler(step, size))}
 
 
 class SemiSupervisedDataModule(DataModule):

@@ -4,7 +4,7 @@ import math
 import os
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 from torch import Tensor
@@ -106,10 +106,8 @@ def _open(source: Source, options: ReadOptions) -> Rows:
 
 def _open_text(text: str, options: ReadOptions) -> Rows:
     place, part = locate(text)
-    rows: Rows
     if isinstance(place, str):
-        rows = registry.load("datasets", place)(part, options)
-        return rows
+        return cast(Rows, registry.load("datasets", place)(part, options))
     if part:
         features, _, label = part.partition(",")
         options = replace(options, features=features, label=label or None)
@@ -119,8 +117,7 @@ def _open_text(text: str, options: ReadOptions) -> Rows:
             f"{text}: no reader for this kind of file. Convert it, or name one with "
             f"--data.reader: {listing(registry.names('readers'), 40)}."
         )
-    rows = registry.load("readers", name)(place, options)
-    return rows
+    return cast(Rows, registry.load("readers", name)(place, options))
 
 
 def _array(values: Any) -> np.ndarray:

@@ -108,12 +108,10 @@ class Timm(Encoder):
         if channels_first(torch.empty(0, *shape)).shape[1] not in (1, 3):
             raise UserError(f"timm models take grey or RGB images, not shape {tuple(shape)}.")
         self.name, self.size = model, size
-        self.network: Any = timm.create_model(model, num_classes=0)
-        self.out_features = self.network.head_hidden_size
+        network: Any = timm.create_model(model, num_classes=0)
+        self.network, self.out_features = network, network.head_hidden_size
         for name in ("mean", "std"):
-            self.register_buffer(
-                name, torch.tensor(self.network.pretrained_cfg[name]).view(3, 1, 1)
-            )
+            self.register_buffer(name, torch.tensor(network.pretrained_cfg[name]).view(3, 1, 1))
 
     def load_pretrained(self) -> None:
         import timm

@@ -70,10 +70,10 @@ def write_npz(path: Path, rows: Rows, spec: DataSpec) -> Iterator[Add]:
         yield add
         archive = stack.enter_context(ZipFile(path, "w"))
         for name, (file, empty) in spills.items():
-            header = np.lib.format.header_data_from_array_1_0(empty)  # type: ignore[no-untyped-call]
+            header = np.lib.format.header_data_from_array_1_0(empty)
             header |= {"shape": (len(rows), *empty.shape[1:]), "fortran_order": False}
             with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
-                np.lib.format.write_array_header_1_0(member, header)  # type: ignore[no-untyped-call]
+                np.lib.format.write_array_header_1_0(member, header)
                 file.seek(0)
                 shutil.copyfileobj(file, member)
         for name, values in _carried(rows, list(spills)).items():
@@ -89,7 +89,7 @@ def write_csv(path: Path, rows: Rows, spec: DataSpec) -> Iterator[Add]:
 
     def add(outputs: dict[str, np.ndarray]) -> None:
         nonlocal done
-        columns = {}
+        columns: dict[str, np.ndarray] = {}
         for name, values in outputs.items():
             flat = values.reshape(len(values), -1).T
             columns.update(zip(_column_names(name, values, spec), flat, strict=True))

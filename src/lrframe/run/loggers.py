@@ -56,8 +56,10 @@ class MetricsFile(Logger):
             writer.writerows(rows)
 
 
-def wandb_is_offline(mode: str) -> bool:
-    return mode == "offline" or os.environ.get("WANDB_MODE") in ("offline", "disabled")
+def wandb_mode(asked: str) -> str:
+    """The mode to run in: `WANDB_MODE` can keep a run local, but never send one out."""
+    setting = os.environ.get("WANDB_MODE")
+    return setting if setting in ("offline", "disabled") else asked
 
 
 def require_wandb_login() -> None:
@@ -72,17 +74,11 @@ def require_wandb_login() -> None:
 
 
 def wandb_logger(
-    folder: Path, run_id: str, project: str, offline: bool, config: dict[str, Any]
+    folder: Path, run_id: str, project: str, mode: str, config: dict[str, Any]
 ) -> WandbLogger:
     """A logger that stays with one W&B run across resumes."""
-    return WandbLogger(
-        name=folder.name,
-        save_dir=folder,
-        id=run_id,
-        project=project,
-        offline=offline,
-        config=config,
-    )
+    # Not `offline=True`: that sets a variable which the client reads only once in a process.
+    return WandbLogger(folder.name, folder, id=run_id, project=project, mode=mode, config=config)
 
 
 def finish_wandb(loggers: list[Logger], status: int) -> None:

@@ -24,7 +24,7 @@ def write_results(
         with atomic(folder.path / "figures" / f"{name}.png") as draft:
             figure.savefig(draft, dpi=110)
     if outputs:
-        path, rows = folder.path / outputs, data.rows[data.main]
+        path, rows = folder.path / outputs, data.main_rows()
         if path.is_dir():  # from before the run was lengthened
             shutil.rmtree(path)
         with writing(path, rows, model.spec) as add:

@@ -8,16 +8,13 @@ from lrframe.errors import listing
 
 def describe_data(data: DataModule) -> str:
     spec = data.spec
-    lines = {name: f"{len(rows):,} rows from {rows.origin}" for name, rows in data.as_read.items()}
+    lines = {name: f"{len(rows):,} rows from {rows.origin}" for name, rows in data.given.items()}
     lines["row shape"] = " x ".join(map(str, spec.shape))
     if spec.columns:
         lines["columns used"] = listing(spec.columns)
         if spec.categories:
             lines["categorical"] = listing(spec.categories)
-        first = next(iter(data.as_read.values()))
-        if unused := [
-            name for name in (*first.columns, *first.carried) if name not in spec.columns
-        ]:
+        if unused := dict.fromkeys(name for rows in data.given.values() for name in rows.carried):
             lines["left out"] = f"{listing(unused)} (--data.features overrides this)"
     if spec.classes:
         lines["classes"] = listing(spec.classes)

@@ -17,14 +17,14 @@ from lrframe.errors import MissingLabel, UserError, listing, unknown
 def read_npy(path: Path, options: ReadOptions) -> Rows:
     """One array of inputs, mapped and not loaded."""
     with _reading(path):
-        x = np.lib.format.open_memmap(path, mode="r")  # type: ignore[no-untyped-call]
+        x = np.lib.format.open_memmap(path, mode="r")
     if options.label:
         raise MissingLabel(f"{path} holds one array, and so no label {options.label!r}.")
     return Rows(x)
 
 
 def read_npz(path: Path, options: ReadOptions) -> Rows:
-    with _reading(path), np.lib.npyio.NpzFile(path) as arrays:
+    with _reading(path), path.open("rb") as file, np.lib.npyio.NpzFile(file) as arrays:
         return _choose(arrays, path, options)
 
 
@@ -81,9 +81,10 @@ def _choose(arrays: Mapping[str, np.ndarray], path: Path, options: ReadOptions) 
 
 @contextmanager
 def _reading(path: Path, *failures: type[Exception]) -> Iterator[None]:
+    failures += (ValueError, OSError, EOFError, BadZipFile, zlib.error)
     try:
         yield
     except UserError:
         raise
-    except (ValueError, OSError, EOFError, BadZipFile, zlib.error, *failures) as error:
+    except failures as error:
         raise UserError(f"{path} cannot be read as a {path.suffix} file: {error}") from error

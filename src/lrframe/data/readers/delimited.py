@@ -57,6 +57,8 @@ def _delimiter(line: str) -> str:
 def _has_header(path: Path, cells: list[str], options: ReadOptions) -> bool:
     if options.header is not None:
         return options.header
+    if len(cells) > 2 and sum(bool(cell.strip()) for cell in cells) == 1:
+        raise UserError(f"{path}: the first line names only one of its columns. {_TITLE}")
     # One text cell is allowed for, since a row of data may end in its class.
     numbers = sum(is_number(cell.replace(",", ".")) for cell in cells)
     if numbers and numbers >= sum(bool(cell.strip()) for cell in cells) - 1 and not options.label:

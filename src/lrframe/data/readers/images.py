@@ -15,7 +15,9 @@ from lrframe.data.options import ReadOptions
 from lrframe.data.rows import Rows
 from lrframe.errors import UserError
 
-SUFFIXES = frozenset([".bmp", ".gif", ".jpeg", ".jpg", ".pbm", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"])
+SUFFIXES = frozenset(
+    [".bmp", ".gif", ".jpeg", ".jpg", ".pbm", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"]
+)
 _IN_MEMORY_BYTES = 2**30
 _DEEP_MODES = ("I", "I;16", "I;16L", "I;16B", "F")
 _GREY_MODES = ("1", "L", "LA", *_DEEP_MODES)

@@ -58,9 +58,9 @@ def column_roles(header: list[str], options: ReadOptions, origin: str) -> Roles:
     def find(wanted: str | list[str] | None, kind: str, error: type[UserError]) -> list[int]:
         if lacking := [name for name in as_list(wanted) if fold(name) not in position]:
             more = f" Also absent: {listing(lacking[1:])}." if lacking[1:] else ""
-            hint = " If the file has no header, pass --data.header false."
-            headless = hint if any(map(is_number, names)) else ""
-            raise error(f"{unknown(kind, lacking[0], names, origin)}{more}{headless}")
+            if any(map(is_number, names)):
+                more += " If the file has no header, pass --data.header false."
+            raise error(f"{unknown(kind, lacking[0], names, origin)}{more}")
         return [position[fold(name)] for name in as_list(wanted)]
 
     labels = find(options.label, "label column", MissingLabel)
@@ -76,6 +76,8 @@ def column_roles(header: list[str], options: ReadOptions, origin: str) -> Roles:
 
 def to_rows(table: pa.Table, roles: Roles, options: ReadOptions, origin: str) -> Rows:
     columns = _without_blank_rows([_tidy(column) for column in table.columns], origin)
+    if not len(columns[0]):
+        raise UserError(f"{origin} holds no data.")
     inputs: dict[int, np.ndarray] = {}
     categories: dict[str, tuple[str, ...]] = {}
     for index in roles.features:
