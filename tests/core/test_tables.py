@@ -58,6 +58,7 @@ def test_forms_that_give_the_clean_result(text, options):
         (CLEAN.replace("1.5", "#DIV/0!"), "row 1 is '#DIV/0!'"),
         (CLEAN.replace(",", ";").replace(".", ","), "--data.decimal"),
         (CLEAN.replace("20", "20%").replace("300", "3%"), "row 1 is '20%'"),
+        (CLEAN + "-0.75,320,Total\n", "marked 'Total', is not a sample"),
         (CLEAN + "1,2\n", "line 4 has 2 cells"),
         (CLEAN.replace("good", '"good'), "never closed"),
         (CLEAN.replace("mass", "Size"), "more than one column named 'size'"),
@@ -124,3 +125,9 @@ def test_whatever_the_csv_module_writes_is_read_back(cells, delimiter, quoting):
         csv.writer(file, delimiter=delimiter, quoting=quoting).writerows([("a", "y"), *cells])
     rows = lrframe.read("t.csv", ReadOptions(label="y"))
     assert list(zip(rows.x[:, 0].tolist(), rows.y[:, 0].tolist(), strict=True)) == cells
+
+
+def test_spellings_of_one_category_are_merged():
+    rows = read("colour,grade\ngr\u00fcn,x\nGRU\u0308N.,x\n gr\u00fcn ,y\nred,y\n")
+    assert rows.categories == {"colour": ("gr\u00fcn", "red")}
+    assert rows.x[:, 0].tolist() == [0, 0, 0, 1]

@@ -14,7 +14,7 @@ from lrframe.errors import UserError, listing
 _WHOLE = re.compile(r"0|-?[1-9]\d{0,17}")
 _NO_VALUE = re.compile(r"|na|n/a|nan|null|#n/a")
 # In a table these may be a class or may mean "no label"; guessing wrong would go unnoticed.
-_PLACEHOLDER = re.compile(r"na|n/a|nan|null|\?|#n/a|#[a-z/0]+[!?]")
+_PLACEHOLDER = re.compile(r"|na|n/a|nan|null|\?|#n/a|#[a-z/0]+[!?]")
 
 
 def has_labels(rows: Rows) -> bool:

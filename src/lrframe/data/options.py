@@ -1,5 +1,6 @@
 """How to read a data source."""
 
+import unicodedata
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from typing import Any, Literal
@@ -53,5 +54,5 @@ def as_list(names: str | list[str] | None) -> list[str]:
 
 
 def fold(name: object) -> str:
-    """A name or category as it is compared: spaces and letter case do not count."""
-    return " ".join(str(name).split()).casefold()
+    """A name or category as it is compared: spaces, case and a final full stop do not count."""
+    return " ".join(unicodedata.normalize("NFKC", str(name)).split()).casefold().removesuffix(".")

@@ -20,6 +20,7 @@ _MISSING = r"^(|na|n/a|nan|null|#n/a)$"
 _NUMBER_LIKE = r"^[(\-+−$€£ ]*\d[\d.,' \x{a0}\x{202f}]*(e[+-]?\d+)?[ \x{a0}]?[%$€£)\-]?$"  # noqa: RUF001
 _TIME = r"^(\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}|\d{1,2}:\d\d)"
 _ID_NAME = re.compile(r"|id|index|unnamed: \d+|.*[ _.-]id|date|time|datetime|timestamp")
+_TOTAL = re.compile(r"((grand |sub-?)?totals?|sum):?")
 _ENOUGH_ROWS = 20  # to tell an id from a measurement by its values
 _MOST_CATEGORIES = 1000
 
@@ -75,9 +76,10 @@ def column_roles(header: list[str], options: ReadOptions, origin: str) -> Roles:
 
 
 def to_rows(table: pa.Table, roles: Roles, options: ReadOptions, origin: str) -> Rows:
-    columns = _without_blank_rows([_tidy(column) for column in table.columns], origin)
+    columns = _without_blank_rows([_tidy(column) for column in table.columns])
     if not len(columns[0]):
         raise UserError(f"{origin} holds no data.")
+    _require_sound_end(columns, origin)
     inputs: dict[int, np.ndarray] = {}
     categories: dict[str, tuple[str, ...]] = {}
     for index in roles.features:
@@ -140,13 +142,21 @@ def _tidy(column: pa.ChunkedArray) -> pa.ChunkedArray:
     return pc.if_else(blank, None, text) if pc.any(blank).as_py() else text
 
 
-def _without_blank_rows(columns: list[pa.ChunkedArray], origin: str) -> list[pa.ChunkedArray]:
-    last = columns[-1]
-    if not _is_numeric(last) and len(last) and "\n" in (last[-1].as_py() or ""):
+def _require_sound_end(columns: list[pa.ChunkedArray], origin: str) -> None:
+    """Refuse two things that parse cleanly: a row of totals, and a quote that swallows the rest."""
+    rows = len(columns[0])
+    for column in columns:
+        cell = str(column[-1].as_py())
+        if _TOTAL.fullmatch(fold(cell)) and pc.index(column, cell).as_py() == rows - 1:
+            raise UserError(f"{origin}: the last row, marked {cell!r}, is not a sample. Remove it.")
+    if "\n" in cell:
         raise UserError(
-            f"{origin}: the last cell, in row {len(last)}, runs over several lines. "
+            f"{origin}: the last cell, in row {rows}, runs over several lines. "
             "A quote there is probably never closed."
         )
+
+
+def _without_blank_rows(columns: list[pa.ChunkedArray]) -> list[pa.ChunkedArray]:
     # Spreadsheets save empty rows as bare delimiters. A DataFrame's rows are all meant.
     if any(_is_numeric(column) or not column.null_count for column in columns):
         return columns
