@@ -4,11 +4,12 @@ import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Literal
 
+import numpy as np
 import torch.nn.functional as F
 from torch import Tensor
 from torchmetrics.functional.classification import multiclass_accuracy
 
-from lrframe import Batch, DataModule, DataSpec, Method, UserError, distributed
+from lrframe import Batch, DataModule, DataSpec, Method, Rows, UserError, distributed
 from lrframe.nn import Scale
 from lrframe_ladder.network import LadderNetwork
 
@@ -28,7 +29,7 @@ class Ladder(Method):
         noise: The standard deviation of the noise at each layer (sigma).
         denoising: Whether to use the unlabelled rows. Without, only the labels train.
         denoising_weights: The weight of each layer's denoising cost (lambda): input, hidden
-            layers, output. By default the paper's, scaled to the layers' widths.
+            layers, output. By default chosen from the number and spread of the features.
         scaling: `range` maps all inputs together to 0-1; `standard` gives each feature zero mean
             and unit variance; `auto` takes the first for images and the second for vectors.
         learning_rate: Adam's learning rate.
@@ -65,13 +66,13 @@ class Ladder(Method):
         features = math.prod(spec.shape)
         suited = (1000, 500, 250, 250, 250) if features >= 256 else (256, 128, 64)
         widths = [features, *(suited if self.hidden is None else self.hidden), len(spec.classes)]
-        self.weights = self.denoising_weights or _default_weights(widths)
-        if len(self.weights) != len(widths):
+        weights = self.denoising_weights
+        if weights is not None and len(weights) != len(widths):
             raise UserError(
-                f"--model.denoising_weights has {len(self.weights)} values, but needs "
+                f"--model.denoising_weights has {len(weights)} values, but needs "
                 f"{len(widths)}: the input, {len(widths) - 2} hidden layers and the output."
             )
-        if min(widths) < 1 or min(self.weights) < 0:
+        if min(widths) < 1 or min(weights or [0]) < 0:
             raise UserError("--model.hidden must be positive, and denoising_weights not negative.")
         self.scale = Scale(spec.shape)
         self.network = LadderNetwork(widths, self.noise)
@@ -84,6 +85,17 @@ class Ladder(Method):
             self.scale.fit_range(data.rows["unlabeled"])
         else:
             self.scale.fit_standard(data.rows["unlabeled"])
+        if self.denoising and self.denoising_weights is None:
+            self.facts["denoising_weights"] = self._choose_weights(data.rows["unlabeled"])
+
+    def _choose_weights(self, rows: Rows) -> list[float]:
+        """The paper's weights, lowered for few or widely spread features.
+
+        Costs are means over units, so the paper's 1000 would there drown the labels.
+        """
+        x = self._inputs(rows.tensor(np.arange(0, len(rows), len(rows) // 1000 + 1)))
+        first = min(1000, x.shape[1] / max(float(x.var(0).mean()), 1e-6))
+        return [round(first, 1), round(first / 100, 3), *[0.1] * (len(self.network.layers) - 1)]
 
     def schedule(self, progress: float) -> float:
         return min(1.0, (1 - progress) / self.decay_fraction) if self.decay_fraction else 1.0
@@ -99,8 +111,9 @@ class Ladder(Method):
         step = self.global_step
         if step < 10 * _TRACK_EVERY or step % _TRACK_EVERY == 0:
             self.network.track(labeled, rate=max(0.1, 4 / (step + 4)))
+        weights = self.denoising_weights or self.facts.get("denoising_weights", [])
         return {
-            "loss": entropy + sum(w * cost for w, cost in zip(self.weights, costs, strict=False)),
+            "loss": entropy + sum(w * cost for w, cost in zip(weights, costs, strict=False)),
             "cross_entropy": entropy,
             **{f"denoising_{level}": cost for level, cost in enumerate(costs)},
         }
@@ -127,11 +140,3 @@ class Ladder(Method):
         from lrframe_ladder.figures import figures
 
         return figures(self, data)
-
-
-def _default_weights(widths: Sequence[int]) -> list[float]:
-    """The paper's weight per unit at the input and first layer, and 0.1 above.
-
-    Costs are means over units, so its 1000 on a few features would drown the labels.
-    """
-    return [1000 * widths[0] / 784, 10 * widths[1] / 1000, *[0.1] * (len(widths) - 2)]
