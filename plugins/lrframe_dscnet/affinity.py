@@ -1,0 +1,81 @@
+"""From coefficients to a symmetric, non-negative graph over the rows."""
+
+import warnings
+
+import numpy as np
+import torch
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
+from torch import Tensor
+
+from lrframe_dscnet.functional import in_blocks, nearest, unit
+
+_BRIDGE_WEIGHT = 0.02
+_LEAST_LANDMARKS = 32
+
+
+def simple_affinity(coefficients: Tensor) -> Tensor:
+    """|C| + |C|^T, without the diagonal, which links no two rows."""
+    return (coefficients.abs() + coefficients.abs().T).fill_diagonal_(0)
+
+
+def subspace_affinity(
+    coefficients: Tensor, keep_mass: float, rank: int, power: float, unit_diagonal: bool = False
+) -> Tensor:
+    """The affinity behind the paper's figures: prune C (N, N), then compare its singular vectors.
+
+    Each column keeps its largest entries, up to the one that passes `keep_mass` of its L1 norm.
+    """
+
+    def prune(columns: Tensor) -> Tensor:
+        sizes, order = columns.abs().sort(descending=True)
+        kept = sizes.cumsum(1) - sizes <= keep_mass * sizes.sum(1, keepdim=True)
+        return columns * torch.zeros_like(kept).scatter(1, order, kept)
+
+    pruned = in_blocks(prune, coefficients.T, 256)
+    pruned = (pruned + pruned.T) / 2
+    if unit_diagonal:
+        pruned.fill_diagonal_(1)
+    values, vectors = torch.linalg.eigh(pruned)
+    singular, leading = values.abs().topk(min(rank, len(values)))
+    embedding = unit(vectors[:, leading] * singular.sqrt())
+    # The floor keeps the power from making subnormal numbers, on which a CPU is many times slower.
+    return (embedding @ embedding.T).clamp_(min=1e-12 ** (1 / power)).pow_(power)
+
+
+def link_weights(queries: Tensor, keys: Tensor, links: Tensor) -> Tensor:
+    """Weights (n, k) that sum to 1, from unit queries (n, r) to their `links` (n, k) in `keys`."""
+    rows = torch.arange(queries.shape[0], device=keys.device)
+    cosines = in_blocks(lambda i: (keys[links[i]] * queries[i, None]).sum(2), rows, 512)
+    weights = cosines.clamp(min=1e-6)
+    return weights / weights.sum(1, keepdim=True)
+
+
+def other_rows(rows: Tensor, keys: Tensor, count: int) -> Tensor:
+    """The `count` nearest keys (n, count) to each of `keys[rows]`, itself left out."""
+    found = nearest(keys[rows], keys, min(count + 1, len(keys)))
+    itself_last = (found == rows[:, None]).byte().argsort(dim=1, stable=True)
+    return found.gather(1, itself_last[:, : max(found.shape[1] - 1, 1)])
+
+
+def link_affinity(keys: Tensor, links: Tensor, clusters: int | None = None) -> Tensor:
+    """The sparse |C| + |C|^T of each row's `links` (N, k) among unit `keys` (N, r).
+
+    A graph in more pieces than `clusters` does not say which pieces belong together, so it also
+    gets weak links that reach farther: from each row to its nearest in a random tenth of the rows.
+    """
+    graph = _graph(links, link_weights(keys, keys, links))
+    if clusters is not None and connected_components(graph, directed=False)[0] > clusters:
+        landmarks = torch.randperm(len(keys))[: max(len(keys) // 10, _LEAST_LANDMARKS)]
+        far = landmarks.to(keys.device)[nearest(keys, keys[landmarks], links.shape[1])]
+        graph += _BRIDGE_WEIGHT * _graph(far, link_weights(keys, keys, far))
+    parts = (torch.from_numpy(part) for part in (graph.indptr, graph.indices, graph.data))
+    with warnings.catch_warnings(action="ignore"):  # torch calls its CSR support beta
+        return torch.sparse_csr_tensor(*parts, graph.shape, device=keys.device)  # type: ignore[call-overload,no-any-return]
+
+
+def _graph(links: Tensor, weights: Tensor) -> sparse.csr_array:
+    rows, count = links.shape
+    entries = (np.arange(rows).repeat(count), links.cpu().numpy().ravel())
+    one_way = sparse.csr_array((weights.cpu().numpy().ravel(), entries), shape=(rows, rows))
+    return one_way + one_way.T

@@ -1,0 +1,85 @@
+"""What to look at after clustering. No figure uses labels."""
+
+import numpy as np
+import torch
+from matplotlib import colormaps
+from matplotlib.figure import Figure
+
+from lrframe import Rows
+from lrframe.nn import channels_first
+from lrframe_dscnet.atlas import Atlas
+
+_MOST_CLUSTERS = 40
+_EXAMPLES = 10
+_MOST_SIDE = 64
+_MOST_POINTS = 800
+_LEAST_POINTS = 5
+
+
+def figures(atlas: Atlas, rows: Rows) -> dict[str, Figure]:
+    drawn = {"affinity": affinity(atlas), "examples": examples(atlas, rows)}
+    if len(atlas.keys) >= _LEAST_POINTS and atlas.keys.shape[1] > 1:
+        drawn["embedding"] = embedding(atlas)
+    return drawn
+
+
+def affinity(atlas: Atlas) -> Figure:
+    figure = Figure(figsize=(10, 5), layout="constrained")
+    left, right = figure.subplots(1, 2)
+    picture, count = atlas.picture.cpu().numpy(), len(atlas.labels)
+    top = np.quantile(picture[picture > 0], 0.95) if picture.any() else 1
+    left.imshow(picture, cmap="Greys", vmin=0, vmax=top, extent=(0, count, count, 0))
+    left.set(title="Affinity, sorted by cluster", xlabel="row", ylabel="row")
+    values, clusters = atlas.eigenvalues.cpu().numpy(), int(atlas.labels.max()) + 1
+    right.plot(range(1, len(values) + 1), values, ".")
+    right.axvline(clusters + 0.5, color="grey", linestyle="--")
+    right.locator_params(axis="x", integer=True)
+    right.set(title="A jump at the line means clear clusters", xlabel="rank", ylabel="eigenvalue")
+    return figure
+
+
+def examples(atlas: Atlas, rows: Rows) -> Figure:
+    """Rows of each of the largest clusters, from the best expressed to the worst."""
+    sizes = atlas.labels[atlas.entries].bincount()[:_MOST_CLUSTERS].tolist()
+    columns = min(len(sizes), 2 if len(sizes) <= 10 else 4)
+    lines = -(-len(sizes) // columns)
+    is_image = len(rows.shape) == 2 or (len(rows.shape) == 3 and 3 in rows.shape[::2])
+    figure = Figure(figsize=(12, 0.6 + lines * (0.3 + 1.2 / columns if is_image else 1.3)))
+    figure.set_layout_engine("constrained")
+    figure.suptitle("Examples of each cluster" + ", from typical to unusual" * is_image)
+    for cluster, size in enumerate(sizes):
+        members = (atlas.labels == cluster).nonzero()[:, 0]
+        members = members[atlas.residuals[members].argsort()]
+        spaced = torch.linspace(0, len(members) - 1, min(_EXAMPLES, len(members))).long()
+        x = rows.tensor(atlas.rows[members[spaced]].cpu().numpy())
+        axes = figure.add_subplot(lines, columns, cluster + 1)
+        axes.set_title(f"{cluster}: {size:,} rows", size=9, loc="left")
+        if is_image:
+            images = channels_first(x)
+            stride = -(-max(images.shape[2:]) // _MOST_SIDE)
+            strip = torch.cat(list(images[..., ::stride, ::stride]), 2).permute(1, 2, 0)
+            axes.imshow((strip - strip.min()) / (strip.max() - strip.min() + 1e-12), cmap="gray")
+            axes.set_axis_off()
+        else:
+            axes.plot(x.flatten(1).T, color=f"C{cluster % 10}", linewidth=0.7)
+    return figure
+
+
+def embedding(atlas: Atlas) -> Figure:
+    from sklearn.manifold import TSNE
+
+    shown = np.random.default_rng(0).permutation(len(atlas.keys))[:_MOST_POINTS]
+    keys, labels = atlas.keys.cpu().numpy()[shown], atlas.labels.cpu().numpy()[shown]
+    perplexity = min(15, len(shown) / 3)
+    points = TSNE(perplexity=perplexity, max_iter=400, angle=0.8, random_state=0).fit_transform(
+        keys
+    )
+    figure = Figure(figsize=(7, 6.5), layout="constrained")
+    axes = figure.subplots()
+    palette = colormaps["tab10" if labels.max() < 10 else "tab20"]
+    axes.scatter(*points.T, c=palette(labels % palette.N), s=12)
+    for cluster in np.unique(labels)[:_MOST_CLUSTERS]:
+        x, y = np.median(points[labels == cluster], axis=0)
+        axes.text(x, y, str(cluster), weight="bold")
+    axes.set(title=f"The codes of {len(shown):,} rows by t-SNE", xticks=[], yticks=[])
+    return figure
