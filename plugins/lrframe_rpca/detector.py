@@ -1,0 +1,93 @@
+"""From a sample and its low-rank part to outliers, a mask, a score and an alarm."""
+
+import math
+
+import torch
+from torch import Tensor, nn
+
+from lrframe_rpca import calibration
+from lrframe_rpca.images import pixel_mask
+
+
+class Detector(nn.Module):
+    """Judges residuals (n, m) against the noise seen in training. Works in scaled units.
+
+    Args:
+        shape: Of one sample. Pictures have one noise level, and vectors one for each column.
+        one_sided: Only values above the low-rank part can be outliers.
+        smoothing: The window of the vote that tidies a picture's mask.
+    """
+
+    noise: Tensor
+    mask_threshold: Tensor
+    code_center: Tensor
+    code_spread: Tensor
+    normal_scores: Tensor
+    alarm_threshold: Tensor
+
+    def __init__(self, shape: tuple[int, ...], one_sided: bool, smoothing: int) -> None:
+        super().__init__()
+        self.shape, self.one_sided, self.smoothing = shape, one_sided, smoothing
+        self.pictures = len(shape) in (2, 3)
+        for name in ("noise", "mask_threshold", "code_center", "code_spread", "normal_scores"):
+            self.register_buffer(name, torch.empty(0))
+        self.register_buffer("alarm_threshold", torch.tensor(math.inf))
+
+    def forward(self, residual: Tensor, codes: Tensor, observed: Tensor) -> dict[str, Tensor]:
+        """`residual` is 0 where unobserved, and `observed` (n,) counts the other entries."""
+        score = self.score(residual, codes, observed)
+        return {"mask": self.mask(residual), "score": score, "alarm": score > self.alarm_threshold}
+
+    def mask(self, residual: Tensor) -> Tensor:
+        excess = residual if self.one_sided else residual.abs()
+        if not self.pictures:
+            return excess > self.mask_threshold
+        images = excess.unflatten(1, self.shape)
+        return pixel_mask(images, self.mask_threshold, self.smoothing).flatten(1)
+
+    def score(self, residual: Tensor, codes: Tensor, observed: Tensor) -> Tensor:
+        """The rms distance from the subspace, and along it, in standard deviations: about 1."""
+        if self.pictures:  # one pass less over a large array
+            off = residual.norm(dim=1) / self.noise
+        else:
+            off = (residual / self.noise).norm(dim=1)
+        along = ((codes - self.code_center) / self.code_spread).norm(dim=1)
+        return ((off.square() + along.square()) / observed.clamp(min=1)).sqrt()
+
+    def measure(self, residual: Tensor, codes: Tensor, least: float, discrete: Tensor) -> None:
+        """Take the noise level, at least `least`, from residuals with NaN where unobserved.
+
+        The `discrete` columns (m,) are mostly one value, so their other values are their noise.
+        """
+        cut = calibration.gross(residual.shape[1])
+        if self.pictures or len(residual) < 50:
+            self.noise = calibration.noise_level(calibration.some(residual)[:, None], cut, least)
+        else:
+            self.noise = calibration.noise_level(residual, cut, least)
+        if not self.pictures and discrete.any():
+            plain = residual.square().nanmean(0).sqrt().maximum(self.noise)
+            self.noise = torch.where(discrete, plain, self.noise)
+        self.code_center = codes.median(0).values
+        away = codes - self.code_center
+        # Sparse codes have a median distance of 0, so the mean distance sets a floor.
+        spread = calibration.noise_level(away, cut, 1e-12)
+        self.code_spread = spread.maximum(away.abs().mean(0))
+
+    def learn_normal(self, residual: Tensor, codes: Tensor, observed: Tensor) -> float:
+        """Keep the scores of normal rows, and return the share of entries that are outliers.
+
+        Training rows hold outliers too. Normal ones are those with no more than the median number,
+        which is usually none, and they are scored without them.
+        """
+        mask = self.mask(residual).float()
+        outliers = mask.sum(1)
+        scores = self.score(
+            torch.addcmul(residual, residual, mask, value=-1), codes, observed - outliers
+        )
+        self.normal_scores = scores[outliers <= outliers.median()].sort().values
+        return float(outliers.sum() / observed.sum())
+
+    def set_alarm(self, false_alarm_rate: float) -> None:
+        level = calibration.alarm_level(self.normal_scores, false_alarm_rate)
+        # Without noise the normal scores are rounding error, below the floor on the noise level.
+        self.alarm_threshold = level.clamp(min=0.5).clone()

@@ -1,0 +1,271 @@
+"""`RPCAEncoder`: options, phases, scores and baselines."""
+
+import math
+from typing import TYPE_CHECKING, Any, Literal
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from lrframe import (
+    Batch,
+    DataModule,
+    DataSpec,
+    Method,
+    Phase,
+    UnlabeledDataModule,
+    UserError,
+    distributed,
+)
+from lrframe_rpca import fitting, losses
+from lrframe_rpca.alignment import Warper
+from lrframe_rpca.checks import check_changes, check_options
+from lrframe_rpca.detector import Detector
+from lrframe_rpca.network import Encoder
+from lrframe_rpca.pipeline import Pipeline
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_FIT_VALUES = 2**25
+_FIT_ROWS = (64, 50_000)
+
+
+class RPCAEncoder(Method):
+    """Robust PCA: splits each row into a low-rank part and outliers, and scores it.
+
+    Args:
+        rank: The most atoms that the dictionary may have (q). By default, from the data.
+        rank_weight: The weight on the low-rank part (lambda*). By default, from the data.
+        sparsity_weight: The weight on the outliers (lambda). By default, the noise level. Both
+            weights are in the input's units, or in robust standard deviations if columns are scaled.
+        mask_threshold: How far from the low-rank part an outlier lies, in the input's units.
+            By default, further than noise reaches.
+        false_alarm_rate: The share of normal rows whose score raises the alarm.
+        scale_columns: Centre and scale each column robustly. By default, for rows that are plain
+            vectors, and not for pictures, sound or the non-negative variant.
+        nonnegative: Keep both parts at or above 0, as suits spectra.
+        robust: False gives ordinary PCA of the same rank, as a baseline.
+        video: Rows are a fixed camera's frames in order. By default, true for the video reader.
+        min_contrast: In video, the least default mask threshold, in standard deviations of the scene.
+        mask_smoothing: In video, the odd side of the window that tidies masks; 1 for none.
+        fit_rows: Evenly spaced rows to fit the dictionary to. By default, up to 128 MB of them.
+        max_iterations: The batch solver's limit.
+        layers: Solver steps in the encoder (T).
+        loss: `unsupervised` minimises the objective; `solver` imitates the exact solver; `clean`
+            learns from known low-rank parts; `separation` learns both parts freely from those;
+            `alignment` minimises the objective over a warp for each image too.
+        adapt_dictionary: Train the dictionary (U) with the encoder.
+        learn_matrices: Give each layer its own H and W, not only its own thresholds and steps.
+        remix_pitch: For separation, train on new pairs of music and voice, each moved in pitch by
+            up to this share. By default, on the mixtures as they are.
+        warp: The family of warps for alignment.
+        max_coordinates: Estimate codes from a random subset of this many values in each row.
+        projection: `encoder` uses it alone and `exact` the solver alone. `auto` lets the solver
+            finish the rows that the encoder leaves short, unless it learnt from known parts.
+        update: Go on learning the dictionary while predicting: `closed_form` solves for it, and
+            `recursive` improves it an atom at a time. By default, only score.
+        forgetting: The weight of the past after each row (g). By default, 1 - 1/fit_rows.
+        update_every: Rows between updates of the dictionary.
+        learning_rate: Adam's learning rate, which falls to 0 over the run.
+        steps: The length of the encoder's training, unless --trainer.max_steps is given.
+    """
+
+    accepts_missing = True
+    scored = ("score", "alarm")
+
+    def __init__(
+        self,
+        rank: int | None = None,
+        rank_weight: float | None = None,
+        sparsity_weight: float | None = None,
+        mask_threshold: float | None = None,
+        false_alarm_rate: float = 0.01,
+        scale_columns: bool | None = None,
+        nonnegative: bool = False,
+        robust: bool = True,
+        video: bool | None = None,
+        min_contrast: float = 0.4,
+        mask_smoothing: int = 5,
+        fit_rows: int | None = None,
+        max_iterations: int = 500,
+        layers: int = 3,
+        loss: Literal[
+            "unsupervised", "solver", "clean", "separation", "alignment"
+        ] = "unsupervised",
+        adapt_dictionary: bool = False,
+        learn_matrices: bool = False,
+        remix_pitch: float | None = None,
+        warp: Literal["translation", "similarity", "affine"] = "similarity",
+        max_coordinates: int | None = None,
+        projection: Literal["auto", "encoder", "exact"] = "auto",
+        update: Literal["closed_form", "recursive"] | None = None,
+        forgetting: float | None = None,
+        update_every: int = 1,
+        learning_rate: float = 0.03,
+        steps: int = 300,
+    ) -> None:
+        super().__init__()
+        self.rank = rank
+        self.rank_weight = rank_weight
+        self.sparsity_weight = sparsity_weight
+        self.mask_threshold = mask_threshold
+        self.false_alarm_rate = false_alarm_rate
+        self.scale_columns = scale_columns
+        self.nonnegative = nonnegative
+        self.robust = robust
+        self.video = video
+        self.min_contrast = min_contrast
+        self.mask_smoothing = mask_smoothing
+        self.fit_rows = fit_rows
+        self.max_iterations = max_iterations
+        self.layers = layers
+        self.loss = loss
+        self.adapt_dictionary = adapt_dictionary
+        self.learn_matrices = learn_matrices
+        self.remix_pitch = remix_pitch
+        self.warp = warp
+        self.max_coordinates = max_coordinates
+        self.projection = projection
+        self.update = update
+        self.forgetting = forgetting
+        self.update_every = update_every
+        self.learning_rate = learning_rate
+        self.steps = steps
+
+    @property
+    def is_video(self) -> bool:
+        return self.spec.info.get("kind") == "video" if self.video is None else self.video
+
+    @property
+    def is_centered(self) -> bool:
+        plain = len(self.spec.shape) == 1 and self.spec.info.get("kind") != "sound"
+        return plain and not self.nonnegative if self.scale_columns is None else self.scale_columns
+
+    @property
+    def needs_clean(self) -> bool:
+        return self.loss in ("clean", "separation")
+
+    def build(self, spec: DataSpec) -> None:
+        check_options(self)
+        separates = self.loss == "separation"
+        alone = self.projection == "encoder" or self.needs_clean
+        self.pipeline = Pipeline(
+            Encoder(
+                self.layers, self.nonnegative, self.learn_matrices, self.adapt_dictionary, separates
+            ),
+            Detector(spec.shape, self.nonnegative, self.mask_smoothing if self.is_video else 1),
+            Warper(spec.shape, self.warp) if self.loss == "alignment" else None,
+            "exact" if self.projection == "exact" else "encoder" if alone else "refined",
+            self.is_centered,
+            separates,
+        )
+        self.warps = nn.Parameter(torch.empty(0))  # one for each row that the dictionary saw
+
+    def fit_index(self) -> np.ndarray:
+        """The numbers of the training rows that the dictionary and thresholds are fitted to."""
+        count, (fewest, most) = self.spec.counts["train"], _FIT_ROWS
+        wanted = self.fit_rows or min(max(_FIT_VALUES // math.prod(self.spec.shape), fewest), most)
+        return np.linspace(0, count - 1, min(count, wanted)).round().astype(int)
+
+    def prepare(self, data: DataModule) -> None:
+        rows, index, clean = data.rows["train"], self.fit_index(), None
+        if self.needs_clean != ("clean" in rows.extras) and (self.needs_clean or self.steps):
+            raise UserError(
+                f"--model.loss {self.loss} needs each row's low-rank part: give --data.clean, or stereo sound with the reader option `stems`."
+                if self.needs_clean
+                else "known clean parts are only learnt from with --model.loss clean or separation."
+            )
+        if self.needs_clean:
+            clean = torch.as_tensor(rows.extras["clean"][index], dtype=torch.float32)
+        self.facts |= fitting.fit_dictionary(self, rows.tensor(index), clean)
+
+    def phases(self) -> list[Phase]:
+        steps = self.steps if self.facts["rank"] else 0
+        if steps and (self.is_video or self.loss == "alignment"):
+            assert isinstance(self.data, UnlabeledDataModule)
+            self.data.hold(self.fit_index())
+        return [
+            Phase(
+                "encoder", steps, self._step, schedule=lambda done: min(20 * done + 0.01, 1 - done)
+            )
+        ]
+
+    def optimizer(self) -> torch.optim.Optimizer:
+        network = [p for p in self.pipeline.parameters() if p.numel()]
+        groups: list[dict[str, Any]] = [{"params": network}]
+        if self.pipeline.warper is not None:  # a rate of 0.03 moves a warp by 0.01 pixels a step
+            rate = self.learning_rate / 3 / self.pipeline.warper.half
+            groups.append({"params": [self.warps], "lr": rate})
+        return torch.optim.Adam(groups, self.learning_rate, (0.9, 0.99), fused=True)
+
+    def _step(self, batch: Batch) -> dict[str, Tensor]:
+        pipeline, encoder, part = self.pipeline, self.pipeline.encoder, batch["train"]
+        # Thresholds are often a hundredth of the values, which half precision cannot resolve.
+        with torch.autocast(self.device.type, enabled=False):
+            x = pipeline.scaled(part["x"])
+            clean = pipeline.scaled(part["clean"]) if self.needs_clean else None
+            if pipeline.warper is not None:
+                x = pipeline.warper(x, (self.warps - self.warps.mean(0))[part["id"]])
+            if self.loss == "separation" and clean is not None:
+                if self.remix_pitch is not None:
+                    whole = (distributed.gather(rows, part["total"]) for rows in (x, clean))
+                    mixed = losses.remix(*whole, stretch=self.remix_pitch)
+                    x, clean = (rows[distributed.shard(part["total"])] for rows in mixed)
+                each = losses.separation(encoder, x, clean)
+            elif self.loss in ("solver", "clean"):
+                each = losses.supervised(encoder, x, clean)
+            else:
+                each = losses.unsupervised(encoder, x, len(self.fit_index()))
+            return {"loss": distributed.mean(each) / encoder.sparsity_weight**2 / x.shape[1]}
+
+    def finish(self) -> None:
+        self.pipeline.eval().encoder.settle()
+        x = self.data.rows["train"].tensor(self.fit_index())
+        self.facts |= fitting.calibrate(self, x.to(self.device))
+
+    def loaded(self, changed: list[str]) -> None:
+        check_changes(self, changed)
+        if "mask_threshold" in changed:
+            self.facts |= fitting.set_mask_threshold(self)
+        if "false_alarm_rate" in changed:
+            self.facts |= fitting.set_alarm(self)
+
+    @torch.no_grad()
+    def forward(self, x: Tensor) -> dict[str, Tensor]:
+        with torch.autocast(self.device.type, enabled=False):
+            if self.update is None:
+                return dict(self.pipeline(x))
+            if distributed.world_size() > 1 and self.trainer.predicting:
+                raise UserError("--model.update takes rows in order: use --trainer.devices 1.")
+            forgetting = self.forgetting or 1 - 1 / len(self.fit_index())
+            return self.pipeline.follow(
+                x, forgetting, self.update_every, self.update == "recursive"
+            )
+
+    def score(self, outputs: dict[str, Tensor], y: Tensor) -> dict[str, float]:
+        """With labels of two kinds, how well the score finds the rarer one."""
+        from sklearn.metrics import roc_auc_score
+
+        kinds, counts = y.unique(return_counts=True)
+        if len(kinds) != 2:
+            return {}
+        odd, alarm = y == kinds[int(counts[1] <= counts[0])], outputs["alarm"].float()
+        return {
+            "auroc": roc_auc_score(odd, outputs["score"]),
+            "detection_rate": float(alarm[odd].mean()),
+            "false_alarm_rate": float(alarm[~odd].mean()),
+        }
+
+    def baselines(self) -> dict[str, dict[str, Any]]:
+        exact = {"steps": 0, "projection": "exact"}
+        return {
+            "pca": exact | {"robust": False, "nonnegative": False, "video": False},
+            "exact": exact,
+            "untrained": {"steps": 0, "projection": "encoder"},
+        }
+
+    def figures(self, data: DataModule) -> dict[str, "Figure"]:
+        from lrframe_rpca.figures import figures
+
+        return figures(self, data.rows["train"])

@@ -1,0 +1,114 @@
+"""WAV and FLAC files, or a folder of them, as magnitude spectra: a row for each short frame."""
+
+from dataclasses import dataclass, fields
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from lrframe.data.options import ReadOptions
+from lrframe.data.readers.images import digest, natural_files
+from lrframe.data.rows import Rows
+from lrframe.errors import UserError, unknown
+
+SUFFIXES = frozenset({".wav", ".flac"})
+
+
+@dataclass(frozen=True)
+class Analysis:
+    """How sound becomes rows. These are the reader's options.
+
+    Args:
+        sample_rate: Every file is resampled to this, so that a column is always one frequency.
+        window: Samples in a frame. A row has `window // 2 + 1` values.
+        hop: Samples from one frame to the next.
+        stems: If all files are stereo, take the left channel as the music, which becomes the rows'
+            `clean` part, and the right as the voice. The rows themselves stay the same.
+    """
+
+    sample_rate: int = 16_000
+    window: int = 1024
+    hop: int = 256
+    stems: bool = False
+
+    def load(self, path: Path) -> tuple[Tensor, int]:
+        """A file's sound (channels, samples) and its rate."""
+        import soundfile
+
+        try:
+            samples, rate = soundfile.read(path, dtype="float32", always_2d=True)
+        except soundfile.SoundFileError as error:
+            raise UserError(f"{path} is damaged or not sound: {error}") from error
+        if not samples.size or not np.isfinite(samples).all():
+            raise UserError(f"{path} holds no samples, or some that are infinite or NaN.")
+        return torch.from_numpy(samples).T, rate
+
+    def spectra(self, sound: Tensor) -> Tensor:
+        """(channels, samples) -> complex (channels, frames, bins)."""
+        taper = torch.hann_window(self.window)
+        spectra = torch.stft(
+            sound, self.window, self.hop, window=taper, pad_mode="constant", return_complex=True
+        )
+        return spectra.mT
+
+    def sound(self, spectra: Tensor, samples: int) -> Tensor:
+        """The inverse of `spectra`."""
+        taper = torch.hann_window(self.window)
+        return torch.istft(spectra.mT, self.window, self.hop, window=taper, length=samples)
+
+
+def resample(sound: Tensor, rate: int, new_rate: int) -> Tensor:
+    if rate == new_rate:
+        return sound
+    from scipy.signal import resample_poly
+
+    return torch.from_numpy(resample_poly(sound.numpy(), new_rate, rate, axis=-1))
+
+
+def read(path: Path, options: ReadOptions) -> Rows:
+    """The spectra of the channels' mean, file after file. `Analysis` has the options."""
+    try:
+        from lrframe.output.sound import write_sound
+    except ImportError as error:
+        raise UserError("reading sound needs soundfile: pip install 'lrframe[audio]'.") from error
+    given, known = options.reader_options or {}, [field.name for field in fields(Analysis)]
+    for name in given.keys() - known:
+        raise unknown("reader option", name, known)
+    analysis = Analysis(**given)
+    if (
+        not 1 <= analysis.hop <= analysis.window // 2
+        or analysis.window % 2
+        or analysis.sample_rate < 1
+    ):
+        raise UserError("sound needs an even `window`, a `hop` of at most half that, and a rate.")
+    files = natural_files(path, SUFFIXES) if path.is_dir() else [path]
+    if not files:
+        raise UserError(f"{path} holds no sound files ({' '.join(sorted(SUFFIXES))}).")
+    clips = [_magnitudes(file, analysis) for file in files]
+    names = [file.relative_to(path if path.is_dir() else path.parent).as_posix() for file in files]
+    counts = [len(clip[0]) for clip in clips]
+    seconds = np.concatenate([np.arange(n) * analysis.hop / analysis.sample_rate for n in counts])
+    x, *clean = (torch.cat(parts).numpy() for parts in zip(*clips, strict=False))
+    return Rows(
+        x,
+        carried={"file": np.repeat(names, counts), "seconds": seconds.round(4).astype(str)},
+        extras={"clean": clean[0]} if clean else {},
+        writer=partial(write_sound, source=path, files=files, analysis=analysis),
+        digest=digest(files) + repr(analysis),
+        info={"kind": "sound", "sample_rate": analysis.sample_rate},
+    )
+
+
+def _magnitudes(path: Path, analysis: Analysis) -> list[Tensor]:
+    """The mixture's spectra (frames, bins) and, if the file has stems, the music's."""
+    sound = resample(*analysis.load(path), analysis.sample_rate)
+    spectra = analysis.spectra(sound) / len(sound)
+    mixture = spectra.sum(0)
+    size = mixture.abs()
+    if not (analysis.stems and len(sound) == 2):
+        return [size]
+    # The part in phase with the mixture, so that music and voice add up to it exactly.
+    music = (spectra[0] * mixture.sgn().conj()).real
+    return [size, music.clamp(torch.zeros_like(size), size)]
