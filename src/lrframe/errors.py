@@ -1,7 +1,9 @@
 """Errors that the command reports in a few lines, with no traceback."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
+from pathlib import Path
 
 
 class UserError(ValueError):
@@ -34,3 +36,15 @@ def unknown(kind: str, name: str, known: Iterable[str], where: str = "") -> User
     hint = f" Did you mean {close[0]!r}?" if close else ""
     place = f" in {where}" if where else ""
     return UserError(f"no {kind} {name!r}{place}.{hint} Available: {listing(known, 30)}.")
+
+
+@contextmanager
+def reading(path: Path, *failures: type[Exception]) -> Iterator[None]:
+    """Turn a library's complaint about a file into an error that names the file."""
+    failures += (ValueError, OSError, EOFError)
+    try:
+        yield
+    except UserError:
+        raise
+    except failures as error:
+        raise UserError(f"{path} cannot be read as a {path.suffix} file: {error}") from error

@@ -37,10 +37,14 @@ class Method(PhasedModule):
     """The registered data module to use when none is named."""
     accepts_missing: ClassVar[bool] = False
     """Whether inputs may hold NaN."""
+    accepts_resized: ClassVar[bool] = True
+    """Whether images of another size may be resized without the user asking."""
     scored: ClassVar[tuple[str, ...]] = ("prediction",)
     """The outputs that `score` needs."""
     monitor: ClassVar[tuple[str, Literal["min", "max"]] | None] = None
-    """The score on the `val` split that chooses the model, and its better direction."""
+    """The main score and its better direction. `val` chooses by it, and `compare` ranks by it."""
+    measures: ClassVar[tuple[str, ...]] = ()
+    """The `facts` that judge a fit without labels."""
 
     spec: DataSpec
 
@@ -82,6 +86,10 @@ class Method(PhasedModule):
     def baselines(self) -> dict[str, dict[str, Any]]:
         """The simple alternatives by name, each as the options that turn this method into it."""
         return {}
+
+    def exported(self) -> torch.nn.Module:
+        """The module to export: `forward` with no branch on values or on the number of rows."""
+        return self
 
     # Using a model.
 
@@ -133,6 +141,11 @@ class Method(PhasedModule):
 
     def checked(self, rows: Rows) -> Rows:
         """`rows`, if this method can take their values."""
+        if rows.resized and not self.accepts_resized:
+            raise UserError(
+                f"{rows.resized}. To resize all, pass --data.shape [h,w] for grey or [h,w,3] "
+                "for colour."
+            )
         rows.require_finite(allow_missing=self.accepts_missing)
         return rows
 

@@ -7,6 +7,7 @@ import warnings
 from typing import Any, ClassVar, NoReturn
 
 import yaml
+from jsonargparse import set_parsing_settings
 from lightning.fabric.utilities.exceptions import MisconfigurationException
 from lightning.fabric.utilities.warnings import PossibleUserWarning
 from lightning.pytorch.cli import LightningArgumentParser, LightningCLI
@@ -55,6 +56,8 @@ class Command(LightningCLI):
 
     def __init__(self, name: str, argv: list[str]) -> None:
         _tidy_messages()
+        # Else a free-form option, which a checkpoint may supply, could name a class to import.
+        set_parsing_settings(instantiate_subclass_spec_in_any=False)
         self.name = name
         given = arguments.resolve(argv)
         self.saved = given.checkpoint

@@ -12,7 +12,7 @@ from lrframe.data.layout import common_layout, conform
 from lrframe.data.loaders import Batch, EvaluationLoader, TrainLoader
 from lrframe.data.options import ReadOptions
 from lrframe.data.rows import Rows
-from lrframe.data.sources import locate, read, read_like, read_unlabeled
+from lrframe.data.sources import expecting, locate, read, read_like, read_unlabeled
 from lrframe.data.spec import DataSpec
 from lrframe.errors import UserError
 from lrframe.options import option_names, plain
@@ -81,8 +81,10 @@ class DataModule(L.LightningDataModule):
         for source in sources.values():
             if isinstance(source, str | os.PathLike):
                 locate(os.fspath(source))  # report a missing file before reading any
+        first = read(sources[self.required[0]], self.read_options)
+        options = expecting(self.read_options, first)
         training = {
-            name: (read if name == self.required[0] else read_unlabeled)(source, self.read_options)
+            name: first if name == self.required[0] else read_unlabeled(source, options)
             for name, source in sources.items()
             if name not in _EVALUATION
         }

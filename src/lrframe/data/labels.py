@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from lrframe.data import limits
 from lrframe.data.options import fold
 from lrframe.data.rows import Rows
 from lrframe.data.spec import DataSpec
@@ -54,6 +55,7 @@ def find_classes(rows: Rows) -> tuple[Any, ...]:
     """The distinct labels in order, as whole numbers if that is how all are spelt."""
     y = _one_column(rows)
     found = np.unique(y[~_blank(y)]).tolist()
+    limits.require_within(rows.origin, len(found), limits.CLASSES, "classes")
     if y.dtype.kind == "f" and all(label.is_integer() for label in found):
         return tuple(int(label) for label in found)
     if y.dtype.kind != "U":

@@ -9,6 +9,7 @@ import numpy as np
 from lrframe.data.options import fold
 from lrframe.data.rows import Rows
 from lrframe.data.spec import DataSpec
+from lrframe.data.store import cuts, store
 from lrframe.errors import UserError, listing
 
 
@@ -59,16 +60,16 @@ def conform(rows: Rows, spec: DataSpec) -> Rows:
 
 
 def _arrange(rows: Rows, spec: DataSpec) -> np.ndarray:
-    assert isinstance(rows.x, np.ndarray)
+    """The columns in the spec's order, each categorical one as its indicators."""
+    x = rows.x
+    assert isinstance(x, np.ndarray)
     position = {fold(name): index for index, name in enumerate(rows.columns)}
-    arranged = np.zeros((len(rows), *spec.shape), rows.x.dtype, order="F")
-    start = 0
+    sources, places, start = [], [], 0
+    slots: dict[int, np.ndarray] = {}  # the place of each of a column's codes, or -1
     for name in spec.columns:
         index = position[fold(name)]
-        values, own = rows.x[:, index], rows.categories.get(rows.columns[index], ())
-        wanted = spec.categories.get(name, ())
-        filled = np.flatnonzero(~np.isnan(values))
-        if len(filled) and bool(own) != bool(wanted):
+        own, wanted = rows.categories.get(rows.columns[index], ()), spec.categories.get(name, ())
+        if bool(own) != bool(wanted) and not np.isnan(x[:, index]).all():
             here, there = ("text", "numbers") if own else ("numbers", "text")
             raise UserError(
                 f"{rows.origin}: column {name!r} holds {here}, but {there} in the training data. "
@@ -82,9 +83,18 @@ def _arrange(rows: Rows, spec: DataSpec) -> np.ndarray:
                     f"which count as blank: {listing(new)}.",
                     stacklevel=2,
                 )
-            slots = np.array([slot.get(c, -1) for c in own], int)[values[filled].astype(int)]
-            arranged[filled[slots >= 0], slots[slots >= 0]] = 1
+            slots[index] = np.array([*(slot.get(category, -1) for category in own), -1])
         else:
-            arranged[:, start] = values
+            sources.append(index)
+            places.append(start)
         start += len(wanted) or 1
-    return np.ascontiguousarray(arranged)
+
+    def arrange(block: np.ndarray) -> np.ndarray:
+        arranged = np.zeros((len(block), start), block.dtype)
+        arranged[:, places] = block[:, sources]
+        for index, table in slots.items():
+            place = table[np.nan_to_num(block[:, index], nan=-1).astype(int)]
+            arranged[place >= 0, place[place >= 0]] = 1
+        return arranged
+
+    return store(arrange(x[cut]) for cut in cuts(len(x), x.itemsize * start))

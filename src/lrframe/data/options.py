@@ -11,8 +11,10 @@ class ReadOptions:
     """Options for readers. Each reader uses those that apply to its format.
 
     Args:
-        label: The label column or columns of a table, or the array of labels in a .npz or .mat.
-        features: The columns to learn from, or the array of inputs in a .npz or .mat.
+        label: The label column or columns of a table, or the labels in a file of arrays.
+        features: The columns to learn from, or the inputs in a file of arrays.
+        part: A workbook's sheet, or INPUTS,LABELS in a file of arrays. For one file, write
+            FILE:PART.
         carry: Columns to copy to the output and not learn from, such as ids and times.
         categorical: Columns that hold categories although they look like numbers.
         shape: The shape of one row: flat rows are folded to it, and images are resized to it
@@ -30,6 +32,7 @@ class ReadOptions:
 
     label: str | list[str] | None = None
     features: str | list[str] | None = None
+    part: str | None = None
     carry: str | list[str] | None = None
     categorical: str | list[str] | None = None
     shape: list[int] | None = None

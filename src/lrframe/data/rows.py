@@ -56,6 +56,7 @@ class Rows:
         writer: Writes outputs to a folder in the source's own form, such as frames or sound.
         digest: Identifies the contents of an `x` that is read on demand, so that it need not be.
         info: Plain facts about the source for its writer and for methods, such as a sample rate.
+        resized: If images were resized without being asked for, which file differed and how.
     """
 
     x: Array
@@ -69,6 +70,7 @@ class Rows:
     writer: Writer | None = None
     digest: str | None = None
     info: Mapping[str, Any] = field(default_factory=dict)
+    resized: str = ""
 
     def __len__(self) -> int:
         return self.x.shape[0]

@@ -8,11 +8,13 @@ from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 from torch import Tensor
+from torch.utils.data import Dataset
 
 from lrframe import registry
 from lrframe.data import labels
 from lrframe.data.layout import conform
 from lrframe.data.options import ReadOptions
+from lrframe.data.readers.objects import as_array, read_dataset
 from lrframe.data.rows import Rows
 from lrframe.data.spec import DataSpec
 from lrframe.errors import MissingLabel, UserError, listing
@@ -20,7 +22,7 @@ from lrframe.errors import MissingLabel, UserError, listing
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
 
-    Source = str | os.PathLike[str] | ArrayLike | Tensor | tuple[Any, Any] | Rows
+    Source = str | os.PathLike[str] | ArrayLike | Tensor | Dataset[Any] | tuple[Any, Any] | Rows
 else:
     Source = str  # all that the command line can give, and so all that its parser need know
 
@@ -51,7 +53,7 @@ def absolute(text: str) -> str:
 
 
 def read(source: Source, options: ReadOptions | None = None) -> Rows:
-    """Read a path, a named data set, a DataFrame, an array `x` or a pair `(x, y)`."""
+    """Read a path, a named data set, a DataFrame, a Dataset, an array `x` or a pair `(x, y)`."""
     options = options or ReadOptions()
     rows = _open(source, options)
     if not rows.x.shape or 0 in rows.x.shape:
@@ -77,8 +79,21 @@ def read_unlabeled(source: Source, options: ReadOptions) -> Rows:
         return read(source, replace(options, label=None))
 
 
+def expecting(options: ReadOptions, known: Rows | DataSpec) -> ReadOptions:
+    """`options` for reading more rows like the `known` ones."""
+    if known.columns and options.header is None:
+        # Even a first line of numbers is then a header, for its names will be checked.
+        return replace(options, header=True)
+    if len(known.shape) > 1:
+        return replace(
+            options, reader_options={**(options.reader_options or {}), "like": known.shape}
+        )
+    return options
+
+
 def read_like(source: Source, options: ReadOptions, spec: DataSpec, labeled: bool) -> Rows:
     """Read rows for a model that knows its data, with labels only if they are `labeled`."""
+    options = expecting(options, spec)
     if spec.columns:
         label = options.label if labeled else None
         options = replace(
@@ -94,14 +109,16 @@ def _open(source: Source, options: ReadOptions) -> Rows:
     if isinstance(source, tuple):
         if len(source) != 2:
             raise UserError(f"a split is x or a pair (x, y), not {len(source)} things.")
-        return replace(_open(source[0], options), y=_array(source[1]), label_names=())
+        return replace(_open(source[0], options), y=as_array(source[1]), label_names=())
     if isinstance(source, str | os.PathLike):
         return replace(_open_text(os.fspath(source), options), origin=os.fspath(source))
+    if isinstance(source, Dataset):
+        return read_dataset(source)
     if hasattr(source, "columns"):
-        from lrframe.data.readers.table import read_frame
+        from lrframe.data.readers.columnar import read_frame
 
         return read_frame(source, options)
-    return Rows(_array(source))
+    return Rows(as_array(source))
 
 
 def _open_text(text: str, options: ReadOptions) -> Rows:
@@ -109,8 +126,7 @@ def _open_text(text: str, options: ReadOptions) -> Rows:
     if isinstance(place, str):
         return cast(Rows, registry.load("datasets", place)(part, options))
     if part:
-        features, _, label = part.partition(",")
-        options = replace(options, features=features, label=label or None)
+        options = replace(options, part=part)
     name = options.reader or ("images" if place.is_dir() else place.suffix[1:].lower())
     if not options.reader and name not in registry.names("readers"):
         raise UserError(
@@ -118,13 +134,6 @@ def _open_text(text: str, options: ReadOptions) -> Rows:
             f"--data.reader: {listing(registry.names('readers'), 40)}."
         )
     return cast(Rows, registry.load("readers", name)(place, options))
-
-
-def _array(values: Any) -> np.ndarray:
-    try:
-        return values.numpy(force=True) if isinstance(values, Tensor) else np.asarray(values)
-    except ValueError as error:
-        raise UserError(f"the rows do not form an array: {error}") from error
 
 
 def _shaped(rows: Rows, x: np.ndarray, options: ReadOptions) -> Rows:

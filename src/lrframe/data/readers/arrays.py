@@ -1,45 +1,71 @@
-"""NumPy and MATLAB files. Nothing in them is ever unpickled."""
+"""Files of arrays: NumPy, MATLAB and HDF5. Nothing in them is ever unpickled."""
 
+import math
 import zlib
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Collection, Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
-from zipfile import BadZipFile
+from zipfile import BadZipFile, ZipFile
 
 import numpy as np
 
+from lrframe.data import limits
 from lrframe.data.options import ReadOptions, as_list
 from lrframe.data.rows import Rows
-from lrframe.errors import MissingLabel, UserError, listing, unknown
+from lrframe.data.store import BLOCK_BYTES, store
+from lrframe.errors import MissingLabel, UserError, listing, reading, unknown
 
 
 def read_npy(path: Path, options: ReadOptions) -> Rows:
     """One array of inputs, mapped and not loaded."""
-    with _reading(path):
-        x = np.lib.format.open_memmap(path, mode="r")
+    with reading(path):
+        x = np.asarray(np.lib.format.open_memmap(path, mode="r"))
     if options.label:
         raise MissingLabel(f"{path} holds one array, and so no label {options.label!r}.")
     return Rows(x)
 
 
 def read_npz(path: Path, options: ReadOptions) -> Rows:
-    with _reading(path), path.open("rb") as file, np.lib.npyio.NpzFile(file) as arrays:
-        return _choose(arrays, path, options)
+    with reading(path, BadZipFile, zlib.error), ZipFile(path) as archive:
+        names = [name.removesuffix(".npy") for name in archive.namelist() if name.endswith(".npy")]
+        return choose(names, lambda name: _unpack(archive, f"{name}.npy"), path, options)
+
+
+def _unpack(archive: ZipFile, name: str) -> np.ndarray:
+    size = archive.getinfo(name).file_size
+    limits.require_unpacked(archive.filename, size)
+    with archive.open(name) as member:
+        short = np.lib.format.read_magic(member) == (1, 0)
+        header = np.lib.format.read_array_header_1_0, np.lib.format.read_array_header_2_0
+        shape, fortran, dtype = header[not short](member)
+        if dtype.hasobject:
+            raise ValueError(f"{name} holds Python objects. Save it as numbers or `astype(str)`")
+        if math.prod(shape) * dtype.itemsize > size:
+            raise ValueError(f"{name} is cut short")
+        pieces = iter(lambda: member.read(BLOCK_BYTES), b"")
+        data = store(np.frombuffer(piece, np.uint8) for piece in pieces)
+        return np.ndarray(shape, dtype, data, order="F" if fortran else "C")
 
 
 def read_mat(path: Path, options: ReadOptions) -> Rows:
     """Variables by name, and fields of a struct as `struct.field`."""
-    from scipy.io import loadmat
-    from scipy.io.matlab import MatReadError
+    from scipy.io import loadmat, matlab, whosmat
 
-    with _reading(path, MatReadError, NotImplementedError, IndexError, TypeError):
-        variables = loadmat(path)
-    arrays = dict(_fields({k: v for k, v in variables.items() if not k.startswith("__")}))
-    rows = _choose(arrays, path, options)
+    with reading(path, matlab.MatReadError, zlib.error, IndexError, TypeError):
+        if matlab.matfile_version(path)[0] == 2:  # version 7.3
+            from lrframe.data.readers import hdf5
+
+            rows = hdf5.read(path, options)
+        else:
+            size = sum(8 * math.prod(shape) for _, shape, _ in whosmat(path))
+            limits.require_unpacked(path, size, limits.MATLAB_BYTES)
+            variables = {k: v for k, v in loadmat(path).items() if not k.startswith("__")}
+            arrays = dict(_fields(variables))
+            rows = choose(arrays, arrays.__getitem__, path, options)
     # MATLAB has no vectors, only 1 x n and n x 1 matrices.
     if rows.y is not None and rows.y.shape == (1, len(rows)):
-        return Rows(rows.x, rows.y[0])
+        return replace(rows, y=rows.y[0])
     return rows
 
 
@@ -57,16 +83,20 @@ def _fields(variables: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[st
             yield prefix + name, value
 
 
-def _choose(arrays: Mapping[str, np.ndarray], path: Path, options: ReadOptions) -> Rows:
-    names = list(arrays)
-    labels = as_list(options.label) or [name for name in names if name == "y"]
+def choose(
+    names: Collection[str], load: Callable[[str], np.ndarray], path: Path, options: ReadOptions
+) -> Rows:
+    """The inputs and labels among a file's arrays. Only those are loaded."""
+    features, labels = options.features, as_list(options.label)
+    if options.part:
+        features, *labels = options.part.split(",")
+    labels = labels or [name for name in names if name == "y" != features]
     others = [name for name in names if name not in labels]
-    if isinstance(options.features, str):
-        x = options.features
-        if x not in names:
-            raise unknown("array", x, names, str(path))
+    if isinstance(features, str):
+        if features not in names:
+            raise unknown("array", features, names, str(path))
     elif "x" in names or len(others) == 1:
-        x = "x" if "x" in names else others[0]
+        features = "x" if "x" in names else others[0]
     else:
         raise UserError(
             f"{path} has no array 'x'. It holds {listing(names)}: name the inputs with "
@@ -75,16 +105,5 @@ def _choose(arrays: Mapping[str, np.ndarray], path: Path, options: ReadOptions) 
     for name in labels:
         if name not in names:
             raise MissingLabel(unknown("label array", name, names, str(path)))
-    y = [arrays[name] for name in labels]
-    return Rows(arrays[x], np.column_stack(y) if len(y) > 1 else next(iter(y), None))
-
-
-@contextmanager
-def _reading(path: Path, *failures: type[Exception]) -> Iterator[None]:
-    failures += (ValueError, OSError, EOFError, BadZipFile, zlib.error)
-    try:
-        yield
-    except UserError:
-        raise
-    except failures as error:
-        raise UserError(f"{path} cannot be read as a {path.suffix} file: {error}") from error
+    y = [np.array(load(name)) for name in labels]
+    return Rows(load(features), np.column_stack(y) if len(y) > 1 else next(iter(y), None))

@@ -1,7 +1,10 @@
-"""CSV and TSV files, as text cells. `table.py` decides what the cells mean."""
+"""CSV and TSV files."""
 
 import csv
-from itertools import islice
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -9,39 +12,54 @@ import pyarrow as pa
 from pyarrow import csv as arrow_csv
 
 from lrframe.data.options import ReadOptions
-from lrframe.data.readers.table import column_roles, is_number, to_rows
+from lrframe.data.readers.cells import MISSING
+from lrframe.data.readers.header import FIRST_ROWS, TITLE, column_names, column_roles
+from lrframe.data.readers.table import in_blocks, to_rows, without_blank_rows
 from lrframe.data.rows import Rows
 from lrframe.errors import UserError
 
-_TITLE = "If a title stands above the header, pass --data.skip_rows."
+# Arrow parses on all cores only when it may hold the whole table.
+_AT_ONCE_BYTES = 2**30
 
 
 def read(path: Path, options: ReadOptions) -> Rows:
     try:
-        skipped, delimiter, cells = _first_line(path, options)
-        has_header = _has_header(path, cells, options)
-        names = cells if has_header else [f"column{index + 1}" for index in range(len(cells))]
-        table = _cells(path, options, delimiter, len(names), skipped + has_header)
+        skipped, delimiter, lines = _first_lines(path, options)
+        names, has_header = column_names(lines[0], options, str(path))
+        roles = column_roles(names, options, str(path))
+        data = [line for line in lines[has_header:] if len(line) == len(names)]
+        measured = roles.measurements(lambda index: (line[index] for line in data))
+        file = _File(path, options, delimiter, len(names), skipped + has_header)
+        # Arrow's parsing of numbers is several times as fast, but cannot say what it stopped at.
+        with suppress(pa.ArrowInvalid):
+            return to_rows(_closed(file.parsed(measured), path), roles)
+        return to_rows(_closed(map(without_blank_rows, file.text()), path), roles)
     except (UnicodeError, LookupError, pa.ArrowInvalid, csv.Error) as error:
+        if isinstance(error, csv.Error) or "straddl" in str(error):
+            raise UserError(f"{path}: a quote is opened and never closed.") from error
         raise UserError(
             f"{path} cannot be read as {options.encoding.removesuffix('-sig')} text: {error}. "
             "Save it as UTF-8, or name its encoding with --data.encoding (cp1252, utf-16)."
         ) from error
-    return to_rows(table, column_roles(names, options, str(path)), options, str(path))
 
 
-def _first_line(path: Path, options: ReadOptions) -> tuple[int, str, list[str]]:
-    """The lines before the first one with cells, its delimiter and its cells."""
+def _first_lines(path: Path, options: ReadOptions) -> tuple[int, str, list[list[str]]]:
+    """The count of lines before the first with cells, its delimiter, and some lines from it on."""
     with path.open(encoding=options.encoding, newline="") as file:
         for number, line in islice(enumerate(file), options.skip_rows, None):
             if line.strip(" \t\r\n,;"):
                 delimiter = options.delimiter or _delimiter(line)
                 if len(delimiter) != 1:
                     raise UserError(f"--data.delimiter is one character, not {delimiter!r}.")
-                cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
-                if "\n" in cells[-1] or "\r" in cells[-1]:
+                reader = csv.reader(chain([line], file), delimiter=delimiter, skipinitialspace=True)
+                lines = [next(reader)]
+                if reader.line_num > 1:
                     raise UserError(f"{path}: a column name has a line break or an open quote.")
-                return number, delimiter, cells
+                with suppress(csv.Error):  # a cell too long for this module, though not for Arrow
+                    lines.extend(islice(reader, min(FIRST_ROWS, 10**6 // len(lines[0]) + 1)))
+                if not any(map(any, lines[options.header is not False :])):
+                    break
+                return number, delimiter, lines
     raise UserError(f"{path} holds no data.")
 
 
@@ -54,55 +72,90 @@ def _delimiter(line: str) -> str:
         return ","
 
 
-def _has_header(path: Path, cells: list[str], options: ReadOptions) -> bool:
-    if options.header is not None:
-        return options.header
-    if len(cells) > 2 and sum(bool(cell.strip()) for cell in cells) == 1:
-        raise UserError(f"{path}: the first line names only one of its columns. {_TITLE}")
-    # One text cell is allowed for, since a row of data may end in its class.
-    numbers = sum(is_number(cell.replace(",", ".")) for cell in cells)
-    if numbers and numbers >= sum(bool(cell.strip()) for cell in cells) - 1 and not options.label:
+def _closed(blocks: Iterator[pa.Table], path: Path) -> Iterator[pa.Table]:
+    """The blocks, unless an open quote in the last column has swallowed the rest of the file."""
+    rows, last = 0, ""
+    for block in filter(len, blocks):
+        rows, last = rows + len(block), str(block[-1][-1].as_py())
+        yield block
+    if "\n" in last or "\r" in last:
         raise UserError(
-            f"{path}: the first line is numbers, which may be data or column names. Pass "
-            "--data.header false (the columns are then column1, column2, ...) or true."
+            f"{path}: the last cell, in row {rows}, runs over several lines. "
+            "A quote there is probably never closed."
         )
-    return True
 
 
-def _cells(path: Path, options: ReadOptions, delimiter: str, width: int, skip: int) -> pa.Table:
-    ragged: list[Any] = []
+@dataclass(frozen=True)
+class _File:
+    path: Path
+    options: ReadOptions
+    delimiter: str
+    width: int
+    skip: int
 
-    def on_ragged(row: Any) -> str:
-        if row.text.strip(f" \t{delimiter}"):
-            ragged.append(row)
-        return "error" if ragged else "skip"
-
-    columns = [str(index) for index in range(width)]
-    # Arrow reads UTF-8, with or without a byte-order mark, without going through Python.
-    encoding = "utf8" if options.encoding == "utf-8-sig" else options.encoding
-    try:
-        return arrow_csv.read_csv(
-            path,
-            # On one thread, because only then does Arrow know the number of a bad line.
-            arrow_csv.ReadOptions(
-                use_threads=False,
-                block_size=2**24,
-                skip_rows=skip,
-                column_names=columns,
-                encoding=encoding,
+    def parsed(self, measured: list[int]) -> Iterator[pa.Table]:
+        """Blocks with the `measured` columns as numbers. Raises ArrowInvalid on anything odd."""
+        types = dict.fromkeys(map(str, range(self.width)), pa.string())
+        settings = (
+            self._reading(block_size=max(2**21, 2**11 * self.width)),
+            arrow_csv.ParseOptions(delimiter=self.delimiter),
+            arrow_csv.ConvertOptions(
+                column_types=types | dict.fromkeys(map(str, measured), pa.float32()),
+                null_values=MISSING,
+                decimal_point=self.options.decimal,
             ),
-            arrow_csv.ParseOptions(
-                delimiter=delimiter, newlines_in_values=True, invalid_row_handler=on_ragged
-            ),
-            arrow_csv.ConvertOptions(column_types=dict.fromkeys(columns, pa.string())),
         )
-    except pa.ArrowInvalid as error:
-        if ragged:
+        if self.path.stat().st_size <= _AT_ONCE_BYTES:
+            blocks = iter(in_blocks(arrow_csv.read_csv(self.path, *settings)))
+        else:
+            blocks = (pa.table(batch) for batch in arrow_csv.open_csv(self.path, *settings))
+        for block in blocks:
+            if _may_have_blank_row(block, measured):
+                raise pa.ArrowInvalid("only its text tells a blank row from one of missing values")
+            yield block
+
+    def text(self) -> Iterator[pa.Table]:
+        ragged: list[Any] = []
+
+        def on_ragged(row: Any) -> str:
+            if row.text.strip(f" \t{self.delimiter}"):
+                ragged.append(row)
+            return "error" if ragged else "skip"
+
+        types = dict.fromkeys(map(str, range(self.width)), pa.string())
+        try:
+            for batch in arrow_csv.open_csv(
+                self.path,
+                # On one thread, because only then does Arrow know the number of a bad line.
+                self._reading(block_size=2**24, use_threads=False),
+                arrow_csv.ParseOptions(
+                    delimiter=self.delimiter, newlines_in_values=True, invalid_row_handler=on_ragged
+                ),
+                arrow_csv.ConvertOptions(column_types=types),
+            ):
+                yield pa.table(batch)
+        except pa.ArrowInvalid as error:
+            if not ragged:
+                raise
             row = ragged[0]
             raise UserError(
-                f"{path}: line {row.number} has {row.actual_columns} cells, but the first has "
-                f"{width}: {row.text[:60]!r}. {_TITLE}"
+                f"{self.path}: line {row.number} has {row.actual_columns} cells, but the first "
+                f"has {self.width}: {row.text[:60]!r}. {TITLE}"
             ) from error
-        if "Empty CSV" in str(error) or "Could not skip" in str(error):
-            raise UserError(f"{path} holds no data.") from error
-        raise
+
+    def _reading(self, **settings: Any) -> arrow_csv.ReadOptions:
+        # Arrow reads UTF-8, with or without a byte-order mark, without going through Python.
+        encoding = "utf8" if self.options.encoding == "utf-8-sig" else self.options.encoding
+        names = [str(index) for index in range(self.width)]
+        return arrow_csv.ReadOptions(
+            skip_rows=self.skip, column_names=names, encoding=encoding, **settings
+        )
+
+
+def _may_have_blank_row(block: pa.Table, measured: list[int]) -> bool:
+    """Whether some row has none of its measurements."""
+    for index in measured:
+        if not block[index].null_count:
+            return False
+        block = block.filter(block[index].is_null())
+    return True

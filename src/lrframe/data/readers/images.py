@@ -2,137 +2,168 @@
 
 import hashlib
 import math
+import os
 import re
-from collections.abc import Iterator, Sequence
+import warnings
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
-from PIL import ExifTags, Image, ImageOps
+from PIL import Image
 
 from lrframe.data.options import ReadOptions
+from lrframe.data.readers import pixels
 from lrframe.data.rows import Rows
 from lrframe.errors import UserError
+from lrframe.output.frames import write_images
+
+File = str | Path
+T = TypeVar("T")
 
 SUFFIXES = frozenset(
-    [".bmp", ".gif", ".jpeg", ".jpg", ".pbm", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"]
+    ".bmp .gif .jfif .jpeg .jpg .pbm .pgm .png .pnm .ppm .tif .tiff .webp".split()  # noqa: SIM905
 )
+_UNREADABLE = frozenset([".avif", ".heic", ".heif"])  # photos, which must not pass for strays
 _IN_MEMORY_BYTES = 2**30
-_DEEP_MODES = ("I", "I;16", "I;16L", "I;16B", "F")
-_GREY_MODES = ("1", "L", "LA", *_DEEP_MODES)
+_COMMON_SIDE = 64  # the longest side that images of mixed sizes are brought to
+_NUMBERS = re.compile(r"(\d+)")
 
 
 def read(path: Path, options: ReadOptions) -> Rows:
-    """Images in natural order, as (height, width) if all are grey, else (height, width, 3).
+    """Images in natural order. The first level of subfolders gives the labels."""
+    folder = path if path.is_dir() else path.parent
+    names = list(_natural_names(path, SUFFIXES | _UNREADABLE)) if path.is_dir() else [path.name]
+    if not names:
+        raise UserError(f"{path} holds no images ({' '.join(sorted(SUFFIXES))}).")
+    y = np.array([name.partition("/")[0] if "/" in name else "" for name in names])
+    return replace(
+        from_files([f"{folder}/{name}" for name in names], options),
+        y=y if (y != "").any() else None,
+        carried={"file": np.array(names)},
+        writer=write_images,
+    )
+
+
+def from_files(files: Sequence[File], options: ReadOptions) -> Rows:
+    """Pixels from 0 to 255, as (height, width) if all are grey, else (height, width, 3).
 
     They are decoded at once if they fit in 1 GiB, and on demand if not or if the reader option
-    `stream` is true. The first level of subfolders gives the labels.
+    `stream` is true.
     """
-    files = natural_files(path, SUFFIXES) if path.is_dir() else [path]
-    if not files:
-        raise UserError(f"{path} holds no images ({' '.join(sorted(SUFFIXES))}).")
-    names = [file.relative_to(path if path.is_dir() else path.parent) for file in files]
-    y = np.array([name.parts[0] if len(name.parts) > 1 else "" for name in names])
-    images = ImageFiles(files, options.shape)
-    size = math.prod(images.shape) * images.dtype.itemsize
-    stream = (options.reader_options or {}).get("stream", size > _IN_MEMORY_BYTES)
-    return Rows(
-        images if stream else images[np.arange(len(files))],
-        y if (y != "").any() else None,
-        carried={"file": np.array([name.as_posix() for name in names])},
-        digest=digest(files) if stream else None,
-    )
+    extra = options.reader_options or {}
+    like = extra.get("like")
+    shape = options.shape or (like if like and _is_image_shape(like) else None)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", Image.DecompressionBombWarning)  # the limit is ours
+        if not extra.get("stream") and (alike := _all_alike(files, options.shape, shape)):
+            return alike
+        images = ImageFiles(files, shape)
+        size = math.prod(images.shape) * images.dtype.itemsize
+        resized = "" if options.shape else images.resized
+        if extra.get("stream", size > _IN_MEMORY_BYTES):
+            return Rows(images, digest=digest(files), resized=resized)
+        return Rows(images[np.arange(len(files))], resized=resized)
+
+
+def _all_alike(
+    files: Sequence[File], asked: Sequence[int] | None, shape: Sequence[int] | None
+) -> Rows | None:
+    """The usual folder, in one pass: None as soon as a file is unlike the first, or unexpected."""
+    if asked and not _is_image_shape(asked):
+        return None
+    first = pixels.decode(files[0], asked)
+    if first.nbytes * len(files) > _IN_MEMORY_BYTES or tuple(shape or first.shape) != first.shape:
+        return None
+    x = np.empty((len(files), *first.shape), first.dtype)
+    alike = True
+
+    def fill(slot: int) -> None:
+        nonlocal alike
+        if alike:
+            image = pixels.decode(files[slot], asked)
+            if (image.shape, image.dtype) == (first.shape, first.dtype):
+                x[slot] = image
+            else:
+                alike = False
+
+    _each(fill, files)
+    return Rows(x) if alike else None
+
+
+def _each(work: Callable[[int], T], files: Sequence[File]) -> list[T]:
+    # Only the decoding of large files spends long enough outside the GIL to gain from threads.
+    if len(files) < 2 or Path(files[0]).stat().st_size < 2**13:
+        return list(map(work, range(len(files))))
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        return list(pool.map(work, range(len(files))))
+
+
+def _is_image_shape(shape: Sequence[int]) -> bool:
+    return len(shape) >= 2 and list(shape[2:]) in ([], [3])
+
+
+class ImageFiles:
+    """Images decoded on demand, and resized to `shape` or, if sizes differ, to a common one."""
+
+    def __init__(self, files: Sequence[File], shape: Sequence[int] | None) -> None:
+        if shape is not None and not _is_image_shape(shape):
+            raise UserError(f"--data.shape for images is [h, w] or [h, w, 3], not {list(shape)}.")
+        self.files = files
+        shapes, dtypes = zip(*map(pixels.header, files), strict=True)
+        sizes = [own[:2] for own in shapes]
+        size = tuple(shape[:2]) if shape else sizes[0]
+        odd = next((index for index, own in enumerate(sizes) if own != size), None)
+        self.resized = ""
+        if odd is not None:
+            other = "the training data" if shape else files[0]
+            self.resized = f"{files[odd]} has height and width {sizes[odd]}, but {other} has {size}"
+            if shape is None:
+                median = np.median(sizes, axis=0)
+                median *= min(1, _COMMON_SIDE / median.max())
+                size = tuple(median.round().clip(min=1).astype(int).tolist())
+        self.shape = (len(files), *(shape or (*size, *max(own[2:] for own in shapes))))
+        self.dtype = np.result_type(*set(dtypes))
+
+    def __getitem__(self, index: np.ndarray) -> np.ndarray:
+        x = np.empty((len(index), *self.shape[1:]), self.dtype)
+        files = [self.files[row] for row in index]
+
+        def fill(slot: int) -> None:
+            x[slot] = pixels.decode(files[slot], self.shape[1:])
+
+        _each(fill, files)
+        return x
 
 
 def natural_files(folder: Path, suffixes: frozenset[str]) -> list[Path]:
     """The files below a folder with these suffixes, hidden ones apart; 2 comes before 10."""
-    found: list[Path] = []
-    for path in sorted(folder.iterdir(), key=_natural):
-        if path.name.startswith(".") or path.name == "__MACOSX":
+    return [folder / name for name in _natural_names(folder, suffixes)]
+
+
+def _natural_names(folder: Path, suffixes: frozenset[str], prefix: str = "") -> Iterator[str]:
+    endings = tuple(suffixes)
+    for entry in sorted(os.scandir(folder), key=_natural):
+        if entry.name.startswith(".") or entry.name == "__MACOSX":
             continue
-        if path.suffix.lower() in suffixes:
-            found.append(path)
-        elif path.is_dir():
-            found += natural_files(path, suffixes)
-    return found
+        if entry.is_dir():
+            yield from _natural_names(Path(entry.path), suffixes, f"{prefix}{entry.name}/")
+        elif entry.name.lower().endswith(endings):
+            yield prefix + entry.name
 
 
-def _natural(path: Path) -> tuple[list[str | int], str]:
-    pieces = re.split(r"(\d+)", path.name.casefold())
-    return [int(piece) if odd % 2 else piece for odd, piece in enumerate(pieces)], path.name
+def _natural(entry: os.DirEntry[str]) -> tuple[list[str | int], str]:
+    pieces = _NUMBERS.split(entry.name.casefold())
+    pieces[1::2] = map(int, pieces[1::2])
+    return pieces, entry.name
 
 
-def digest(files: Sequence[Path]) -> str:
+def digest(files: Sequence[File]) -> str:
     """A fingerprint of the files' bytes."""
     whole = hashlib.sha256()
     for path in files:
-        with path.open("rb") as file:
+        with Path(path).open("rb") as file:
             whole.update(hashlib.file_digest(file, "sha256").digest())
     return whole.hexdigest()
-
-
-class ImageFiles:
-    """Images decoded on demand, with pixels from 0 to 255, and resized if `shape` is given."""
-
-    def __init__(self, files: Sequence[Path], shape: Sequence[int] | None) -> None:
-        if shape is not None and (len(shape) < 2 or list(shape[2:]) not in ([], [3])):
-            raise UserError(f"--data.shape for images is [h, w] or [h, w, 3], not {list(shape)}.")
-        self.files = files
-        sizes, modes = zip(*map(_header, files), strict=True)
-        if shape is None:
-            for file, size in zip(files, sizes, strict=True):
-                if size != sizes[0]:
-                    raise UserError(
-                        f"{file} has height and width {size}, but {files[0]} has {sizes[0]}. "
-                        "To resize all, pass --data.shape [h,w] for grey or [h,w,3] for colour."
-                    )
-            shape = sizes[0] if set(modes) <= set(_GREY_MODES) else (*sizes[0], 3)
-        self.shape = (len(files), *shape)
-        self.dtype = np.dtype(np.float32 if set(modes) & set(_DEEP_MODES) else np.uint8)
-
-    def __getitem__(self, index: np.ndarray) -> np.ndarray:
-        pixels = np.empty((len(index), *self.shape[1:]), self.dtype)
-
-        def fill(slot: int) -> None:
-            pixels[slot] = self._decode(self.files[index[slot]])
-
-        # Only the decoding of large images spends long enough outside the GIL to gain.
-        if math.prod(self.shape[1:]) < 2**15:
-            list(map(fill, range(len(index))))
-        else:
-            with ThreadPoolExecutor() as pool:
-                list(pool.map(fill, range(len(index))))
-        return pixels
-
-    def _decode(self, path: Path) -> np.ndarray:
-        _, height, width, *colour = self.shape
-        with _opened(path) as image:
-            ImageOps.exif_transpose(image, in_place=True)
-            gain = 1 / 257 if image.mode.startswith("I") else 1
-            if image.mode in _DEEP_MODES:
-                image = image.convert("F")
-            else:
-                if image.has_transparency_data:
-                    white = Image.new("RGBA", image.size, "white")
-                    image = Image.alpha_composite(white, image.convert("RGBA"))
-                image = image.convert("RGB" if colour else "L")
-            pixels = np.asarray(image.resize((width, height), Image.Resampling.BILINEAR))
-        pixels = pixels if gain == 1 else pixels * gain
-        return pixels[..., None] if colour and pixels.ndim == 2 else pixels
-
-
-def _header(path: Path) -> tuple[tuple[int, int], str]:
-    """Height and width as the image is shown, and its mode."""
-    with _opened(path) as image:
-        turned = image.getexif().get(ExifTags.Base.Orientation) in (5, 6, 7, 8)
-        return image.size if turned else (image.height, image.width), image.mode
-
-
-@contextmanager
-def _opened(path: Path) -> Iterator[Image.Image]:
-    try:
-        with Image.open(path) as image:
-            yield image
-    except (OSError, SyntaxError, Image.DecompressionBombError) as error:
-        raise UserError(f"{path} cannot be read as an image: {error}") from error
