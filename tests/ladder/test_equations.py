@@ -6,7 +6,7 @@ import torch.nn.functional as F
 from hypothesis import given
 from hypothesis import strategies as st
 
-from benchmarks.plain_ladder import PlainLadder, no_noise
+from benchmarks.ladder.plain import PlainLadder, no_noise
 from lrframe_ladder.network import LadderNetwork
 
 SIGMA = 0.3

@@ -1,7 +1,7 @@
 """Ladder on MNIST with 100 labels: test error and step time, through `lrframe fit`.
 
-python benchmarks/ladder.py error --data FOLDER    (a torchvision root)
-python benchmarks/ladder.py speed --data FOLDER
+python benchmarks/ladder/mnist.py error --data FOLDER    (a torchvision root)
+python benchmarks/ladder/mnist.py speed --data FOLDER
 """
 
 import argparse
@@ -15,7 +15,7 @@ from pathlib import Path
 
 import lightning as L
 import torch
-from plain_ladder import PlainLadder
+from plain import PlainLadder
 
 import lrframe
 from lrframe.cli import main
@@ -75,12 +75,12 @@ def speed(args):
 
 def error(args):
     for name, flags in {"ladder": [], "denoising off": ["--baseline", "supervised"]}.items():
-        runs = [
-            fit(args.data, args.steps, "--seed_everything", str(seed), *flags)
-            for seed in range(args.repeats)
-        ]
-        errors = [100 * run["scores"]["test"]["error"] for run in runs]
-        print(f"{name}: {spread(errors)} % test error, from {[round(e, 2) for e in errors]}")
+        errors = []
+        for seed in range(args.repeats):
+            results = fit(args.data, args.steps, "--seed_everything", str(seed), *flags)
+            errors.append(100 * results["scores"]["test"]["error"])
+            print(f"{name}, seed {seed}: {errors[-1]:.2f}", flush=True)
+        print(f"{name}: {spread(errors)} % test error")
 
 
 def spread(values):
