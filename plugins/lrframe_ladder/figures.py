@@ -3,6 +3,7 @@
 import numpy as np
 import torch
 from matplotlib.figure import Figure
+from torch import Tensor
 from torchmetrics.functional.classification import multiclass_confusion_matrix
 
 from lrframe import DataModule, Method, Rows
@@ -10,13 +11,32 @@ from lrframe import DataModule, Method, Rows
 _MOST_NAMED = 30
 
 
-def figures(model: Method, data: DataModule) -> dict[str, Figure]:
-    """The confusion matrix of the most telling split that has labels held back, if any."""
+def figures(model: Method, data: DataModule, probabilities: Tensor) -> dict[str, Figure]:
+    """What is predicted, after the confusion on the most telling split with labels, if any."""
     splits = data.scoring_splits()
-    for name in ("test", "val", "unlabeled"):
-        if name in splits:
-            return {"confusion": confusion(model, splits[name], name)}
-    return {}
+    name = next((name for name in ("test", "val", "unlabeled") if name in splits), None)
+    drawn = {"confusion": confusion(model, splits[name], name)} if name else {}
+    return {**drawn, "predictions": predictions(model, probabilities)}
+
+
+def predictions(model: Method, probabilities: Tensor) -> Figure:
+    confidence, predicted = probabilities.max(1)
+    classes = [str(name) for name in model.spec.classes]
+    shares = predicted.bincount(minlength=len(classes)) / len(predicted)
+    figure = Figure(figsize=(3.2, 5.5), layout="constrained")
+    above, below = figure.subplots(2)
+    above.barh(range(len(classes)), shares)
+    above.set(title="Predicted classes", xlabel="share of training rows")
+    above.invert_yaxis()
+    if len(classes) <= _MOST_NAMED:
+        above.set_yticks(range(len(classes)), _shortened(classes), parse_math=False)
+    below.hist(confidence.numpy(), bins=20, range=(0, 1))
+    below.set(xlabel="confidence", ylabel="rows")
+    return figure
+
+
+def _shortened(names: list[str]) -> list[str]:
+    return [name if len(name) <= 16 else f"{name[:15]}…" for name in names]
 
 
 def confusion(model: Method, rows: Rows, split: str) -> Figure:
@@ -31,6 +51,7 @@ def confusion(model: Method, rows: Rows, split: str) -> Figure:
     axes.imshow(shares, cmap="Blues", vmin=0, vmax=1)
     axes.set(xlabel="predicted", ylabel="true", title=f"Confusion on the {split} rows")
     if len(classes) <= _MOST_NAMED:
+        classes = _shortened(classes)
         turn = 90 if max(map(len, classes)) > 3 else 0
         # A class name with dollar signs is text, not mathematics.
         axes.set_xticks(range(len(classes)), classes, rotation=turn, parse_math=False)

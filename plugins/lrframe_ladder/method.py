@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
+import torch
 import torch.nn.functional as F
 from torch import Tensor
 from torchmetrics.functional.classification import multiclass_accuracy
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
 
 # The statistics for prediction change slowly, so their extra pass need not run at every step.
 _TRACK_EVERY = 5
+_SURVEYED = 2000  # rows
 
 
 class Ladder(Method):
@@ -40,6 +42,7 @@ class Ladder(Method):
     datamodule = "SemiSupervisedDataModule"
     accepts_missing = True
     monitor = ("error", "min")
+    control = "supervised"
 
     def __init__(
         self,
@@ -133,10 +136,21 @@ class Ladder(Method):
         overall = multiclass_accuracy(outputs["prediction"], y, classes, average="micro")
         return {"error": 1 - float(overall), "balanced_error": 1 - float(each[y.unique()].mean())}
 
+    def survey(self, data: DataModule) -> Tensor:
+        """The probabilities (rows, classes) of rows spread evenly through the training data."""
+        rows = data.rows["unlabeled"]
+        index = np.arange(0, len(rows), len(rows) // _SURVEYED + 1)
+        return torch.cat([out["probabilities"] for out in self.outputs(Rows(rows.x[index]))])
+
+    def measure(self, data: DataModule) -> dict[str, float]:
+        confidence, prediction = self.survey(data).max(1)
+        largest = float(prediction.bincount().max()) / len(prediction)
+        return {"confidence": float(confidence.mean()), "largest_class": largest}
+
     def baselines(self) -> dict[str, dict[str, Any]]:
         return {"supervised": {"denoising": False}}
 
     def figures(self, data: DataModule) -> dict[str, "Figure"]:
         from lrframe_ladder.figures import figures
 
-        return figures(self, data)
+        return figures(self, data, self.survey(data))

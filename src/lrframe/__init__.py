@@ -18,7 +18,9 @@ if TYPE_CHECKING:
     from lrframe.data.sources import read as read
     from lrframe.data.spec import DataSpec as DataSpec
     from lrframe.errors import UserError as UserError
+    from lrframe.estimator import Estimator as Estimator
     from lrframe.method import Method as Method
+    from lrframe.output.export import export as export
     from lrframe.phase import Phase as Phase
 
 __version__ = "0.1.0"
@@ -28,6 +30,7 @@ _HOMES = {
     "Batch": "data.loaders",
     "DataModule": "data.base",
     "DataSpec": "data.spec",
+    "Estimator": "estimator",
     "Method": "method",
     "Phase": "phase",
     "ReadOptions": "data.options",
@@ -36,6 +39,7 @@ _HOMES = {
     "SourceTargetDataModule": "data.modules",
     "UnlabeledDataModule": "data.modules",
     "UserError": "errors",
+    "export": "output.export",
     "load": "checkpoint",
     "read": "data.sources",
 }

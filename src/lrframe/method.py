@@ -18,6 +18,7 @@ from lrframe.data.sources import Source, read_like
 from lrframe.data.spec import DataSpec
 from lrframe.errors import UserError
 from lrframe.options import option_names, plain
+from lrframe.output.kinds import in_kind
 from lrframe.training import PhasedModule
 
 if TYPE_CHECKING:
@@ -43,8 +44,8 @@ class Method(PhasedModule):
     """The outputs that `score` needs."""
     monitor: ClassVar[tuple[str, Literal["min", "max"]] | None] = None
     """The main score and its better direction. `val` chooses by it, and `compare` ranks by it."""
-    measures: ClassVar[tuple[str, ...]] = ()
-    """The `facts` that judge a fit without labels."""
+    control: ClassVar[str | None] = None
+    """The baseline that is this method switched off. To score worse than it is to do harm."""
 
     spec: DataSpec
 
@@ -76,6 +77,10 @@ class Method(PhasedModule):
         """Compare a whole split's outputs with its labels."""
         return {}
 
+    def measure(self, data: DataModule) -> dict[str, float]:
+        """Numbers that describe the trained model without labels."""
+        return {}
+
     def loaded(self, changed: list[str]) -> None:
         """React to being loaded with the options in `changed` unlike the saved ones."""
 
@@ -98,10 +103,14 @@ class Method(PhasedModule):
         """The constructor's arguments."""
         return {name: plain(getattr(self, name), name) for name in option_names(type(self))}
 
-    def predict(self, source: Source) -> dict[str, np.ndarray]:
-        """Named arrays, a row for each row of a file, a named data set or an array."""
+    def predict(self, source: Source) -> dict[str, Any]:
+        """Named outputs, a row for each row of a file, a named data set or an object in memory.
+
+        They are tensors for a tensor, Series and DataFrames for a DataFrame, and else arrays.
+        """
         batches = [self.to_user(outputs) for outputs in self.outputs(self.read(source))]
-        return {name: np.concatenate([batch[name] for batch in batches]) for name in batches[0]}
+        arrays = {name: np.concatenate([batch[name] for batch in batches]) for name in batches[0]}
+        return in_kind(arrays, source, self.spec)
 
     def evaluate(self, rows: Rows) -> dict[str, float]:
         """The scores on labelled rows, such as those of `DataModule.scoring_splits`."""
@@ -199,10 +208,14 @@ class Method(PhasedModule):
             self._val_limit = self.trainer.limit_val_batches
             if "val" not in data.scoring_splits():
                 self.trainer.limit_val_batches = 0
+            if not any(parameter.requires_grad for parameter in self.parameters()):
+                # DDP refuses such a model, and would have nothing to keep in step.
+                vars(self.trainer.strategy)["configure_ddp"] = lambda: None
 
     def teardown(self, stage: str) -> None:
         if stage == "fit":
             self.trainer.limit_val_batches = self._val_limit
+            vars(self.trainer.strategy).pop("configure_ddp", None)
 
     def get_extra_state(self) -> dict[str, Any]:
         return {

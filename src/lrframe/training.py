@@ -72,8 +72,6 @@ class PhasedModule(L.LightningModule):
         trainer.fit_loop.max_epochs = -1
         data.steps, data.batch_size_at = self.plan.steps, self._batch_size_at
         if isinstance(trainer.strategy, DDPStrategy):
-            if not any(parameter.requires_grad for parameter in self.parameters()):
-                raise UserError("these options leave nothing to train: use --trainer.devices 1.")
             # Methods keep their buffers equal on all ranks, and some buffers are large.
             trainer.strategy._ddp_kwargs.setdefault("broadcast_buffers", False)
 

@@ -14,6 +14,8 @@ COMMANDS = {
     "validate": ("evaluate", "score a model on --data.val"),
     "test": ("evaluate", "score a model on --data.test"),
     "predict": ("predict", "write a model's outputs for new rows"),
+    "compare": ("compare", "fit a method and its baselines over several seeds"),
+    "export": ("export", "write a model as ONNX or for torch.export"),
     "list": ("listing", "show the installed methods, data modules, data sets and configs"),
 }
 
@@ -23,6 +25,8 @@ examples:
   lrframe fit --config ladder/default --data.labeled few.csv --data.unlabeled rest.csv \\
       --data.label grade --run_dir runs/a
   lrframe predict --ckpt_path runs/a/model.ckpt --input new.csv --output grades.csv
+  lrframe compare --config runs/a/config.yaml --seeds 5
+  lrframe export --ckpt_path runs/a/model.ckpt --output model.onnx
   lrframe fit --config ladder/default --help    (a command's options, with that config's method)
 """
 

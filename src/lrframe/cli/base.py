@@ -1,22 +1,23 @@
 """The LightningCLI that the model commands share."""
 
 import argparse
-import logging
 import re
 import warnings
+from pathlib import Path
 from typing import Any, ClassVar, NoReturn
 
 import yaml
 from jsonargparse import set_parsing_settings
 from lightning.fabric.utilities.exceptions import MisconfigurationException
-from lightning.fabric.utilities.warnings import PossibleUserWarning
 from lightning.pytorch.cli import LightningArgumentParser, LightningCLI
 
 from lrframe import checkpoint, registry
 from lrframe.cli import COMMANDS, arguments
 from lrframe.data.base import DataModule
+from lrframe.data.sources import locate
 from lrframe.errors import UserError, unknown
 from lrframe.method import Method
+from lrframe.quiet import silence_lightning
 
 _TRAINER_DEFAULTS = {
     "devices": 1,
@@ -55,7 +56,8 @@ class Command(LightningCLI):
     trains: ClassVar[bool] = False
 
     def __init__(self, name: str, argv: list[str]) -> None:
-        _tidy_messages()
+        silence_lightning()
+        warnings.formatwarning = lambda message, *_, **__: f"lrframe: warning: {message}\n"
         # Else a free-form option, which a checkpoint may supply, could name a class to import.
         set_parsing_settings(instantiate_subclass_spec_in_any=False)
         self.name = name
@@ -121,6 +123,17 @@ class Command(LightningCLI):
         value = self.config_init.trainer[name]
         return value if isinstance(value, list) else [] if value in (None, True, False) else [value]
 
+    def destination(self, option: str) -> Path:
+        """The path that an option says to write to, if nothing would be lost there."""
+        config, data = self.config, self.datamodule
+        path = Path(config[option]).expanduser()
+        inputs = [config.input, config.ckpt_path, *(getattr(data, name) for name in data.splits)]
+        if path.exists() and any(_is_same(path, source) for source in filter(None, inputs)):
+            raise UserError(f"--{option} {path} would replace an input. Choose another name.")
+        if path.is_dir() and any(path.iterdir()):
+            raise UserError(f"--{option} {path} is a folder that is not empty. Choose another.")
+        return path
+
     def plain_config(self) -> dict[str, Any]:
         """The options as plain values, with the method and data module by registered name."""
         config: dict[str, Any] = yaml.safe_load(self.parser.dump(self.config, skip_none=False))
@@ -130,10 +143,9 @@ class Command(LightningCLI):
         return config
 
 
-def _tidy_messages() -> None:
-    """Leave out Lightning's advice and notes, and show warnings without their source lines."""
-    for name in ("lightning.pytorch", "lightning.fabric"):
-        logging.getLogger(name).setLevel(logging.WARNING)
-    warnings.filterwarnings("ignore", category=PossibleUserWarning)
-    warnings.filterwarnings("ignore", category=FutureWarning, module="lightning")
-    warnings.formatwarning = lambda message, *_, **__: f"lrframe: warning: {message}\n"
+def _is_same(path: Path, source: str) -> bool:
+    try:
+        place, _ = locate(source)
+    except UserError:  # training data that has since gone
+        return False
+    return isinstance(place, Path) and path.samefile(place)

@@ -94,7 +94,7 @@ class Fit(Command):
             results = self._train(folder, identity, settings, resume)
         if results is not None:
             say(describe_results(results))
-            say(f"{'model:':<14} {folder.model}")
+            say(f"{'model:':<14} {folder.model}\n{'report:':<14} {folder.report}")
 
     def _train(
         self,

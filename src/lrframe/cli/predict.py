@@ -10,8 +10,6 @@ from lightning.pytorch.cli import LightningArgumentParser
 from lrframe.cli.base import Command
 from lrframe.data.loaders import EvaluationLoader
 from lrframe.data.rows import Rows
-from lrframe.data.sources import locate
-from lrframe.errors import UserError
 from lrframe.method import Method
 from lrframe.output import writers
 
@@ -29,7 +27,7 @@ class Predict(Command):
             "--output",
             type=str,
             required=True,
-            help="A .csv or .npz file, or a new folder for outputs in the input's own form.",
+            help="A .csv, .parquet or .npz file, or a new folder for the input's own form.",
         )
         add(
             "--save_model",
@@ -39,8 +37,8 @@ class Predict(Command):
 
     def run(self) -> None:
         config, model = self.config, self.model
-        output = self._destination(config.output, "--output")
-        saved = config.save_model and self._destination(config.save_model, "--save_model")
+        output = self.destination("output")
+        saved = config.save_model and self.destination("save_model")
         rows = model.read(config.input, self.datamodule.read_options)
         writers.choose(output, rows)
         trainer = self.instantiate_trainer(
@@ -54,28 +52,6 @@ class Predict(Command):
             if saved:
                 model.save(saved)
             print(f"Wrote {len(rows):,} rows to {output}")
-
-    def _destination(self, name: str, option: str) -> Path:
-        path, data = Path(name).expanduser(), self.datamodule
-        inputs = [
-            self.config.input,
-            self.config.ckpt_path,
-            *(getattr(data, s) for s in data.splits),
-        ]
-        for source in filter(None, inputs):
-            if path.exists() and _is_same(path, source):
-                raise UserError(f"{option} {path} would replace an input. Choose another name.")
-        if path.is_dir() and any(path.iterdir()):
-            raise UserError(f"{option} {path} is a folder that is not empty. Choose another name.")
-        return path
-
-
-def _is_same(path: Path, source: str) -> bool:
-    try:
-        place, _ = locate(source)
-    except UserError:  # training data that has since gone
-        return False
-    return isinstance(place, Path) and path.samefile(place)
 
 
 class _WriteOutputs(L.Callback):

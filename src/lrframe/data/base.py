@@ -2,9 +2,10 @@
 
 import os
 from dataclasses import asdict, replace
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal, Self
 
 import lightning as L
+import numpy as np
 
 from lrframe import registry
 from lrframe.data import labels
@@ -36,6 +37,8 @@ class DataModule(L.LightningDataModule):
     """The splits that training cannot do without."""
     main: ClassVar[str]
     """The split that the user wants outputs for; the first split stands in if it is absent."""
+    task: ClassVar[Literal["classifier", "regressor"] | None] = None
+    """What its methods are to scikit-learn."""
 
     def __init__(self, batch_size: int = 100, **read_options: Any) -> None:
         super().__init__()
@@ -44,6 +47,7 @@ class DataModule(L.LightningDataModule):
         self.batch_size = batch_size
         self.read_options = ReadOptions(**read_options)
         self.seed = 0
+        self.given_seed: int | None = None  # in place of the global one
         self.steps: int | None = None  # the run's length, which the method sets
         self.given: dict[str, Rows] = {}  # each split as read, for checks and fingerprints
         self.rows: dict[str, Rows] = {}
@@ -67,13 +71,24 @@ class DataModule(L.LightningDataModule):
         """A batch size in place of `batch_size`. The method replaces this with its phases'."""
         return None
 
+    @classmethod
+    def from_arrays(cls, x: Any, y: Any, **options: Any) -> Self:
+        """The training splits from scikit-learn's `X` and `y`."""
+        return cls(**{cls.required[0]: x}, **options)
+
+    @staticmethod
+    def has_label(y: np.ndarray) -> np.ndarray:
+        """Which rows of scikit-learn's `y` have a label, (rows,)."""
+        return np.asarray(~labels.blank(labels.tidy(y)).reshape(len(y), -1).all(1))
+
     # Reading.
 
     def setup(self, stage: str) -> None:
         if stage != "fit" or self.rows:
             return
         # Set by `seed_everything`, and so the same on every rank.
-        self.seed = int(os.environ.get("PL_GLOBAL_SEED", 0))
+        seed = int(os.environ.get("PL_GLOBAL_SEED", 0))
+        self.seed = seed if self.given_seed is None else self.given_seed
         sources = {name: s for name in self.splits if (s := getattr(self, name)) is not None}
         for name in self.required:
             if name not in sources:

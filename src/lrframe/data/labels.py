@@ -18,13 +18,20 @@ _NO_VALUE = re.compile(r"|na|n/a|nan|null|#n/a")
 _PLACEHOLDER = re.compile(r"|na|n/a|nan|null|\?|#n/a|#[a-z/0]+[!?]")
 
 
+def tidy(y: np.ndarray) -> np.ndarray:
+    """Labels as numbers or text. Among objects, None, NaN and pandas' NA become blanks."""
+    if y.dtype.kind in "biufU":
+        return y
+    absent = [label is None or str(label == label) != "True" for label in y.flat]
+    return np.where(absent, "", y.ravel()).astype(str).reshape(y.shape)
+
+
 def has_labels(rows: Rows) -> bool:
-    return rows.y is not None and not _blank(rows.y).all()
+    return rows.y is not None and not blank(rows.y).all()
 
 
-def _blank(y: np.ndarray) -> np.ndarray:
-    blank: np.ndarray = y == "" if y.dtype.kind == "U" else np.isnan(y)
-    return blank
+def blank(y: np.ndarray) -> np.ndarray:
+    return np.asarray(y == "" if y.dtype.kind == "U" else np.isnan(y))
 
 
 def _labels(rows: Rows) -> np.ndarray:
@@ -54,7 +61,7 @@ def _key(label: Any) -> Any:
 def find_classes(rows: Rows) -> tuple[Any, ...]:
     """The distinct labels in order, as whole numbers if that is how all are spelt."""
     y = _one_column(rows)
-    found = np.unique(y[~_blank(y)]).tolist()
+    found = np.unique(y[~blank(y)]).tolist()
     limits.require_within(rows.origin, len(found), limits.CLASSES, "classes")
     if y.dtype.kind == "f" and all(label.is_integer() for label in found):
         return tuple(int(label) for label in found)
@@ -82,7 +89,7 @@ def class_numbers(rows: Rows, classes: tuple[Any, ...]) -> np.ndarray:
     y = _one_column(rows)
     exact = {str(label): number for number, label in enumerate(classes)}
     loose = {_key(label): number for number, label in enumerate(classes)}
-    filled = ~_blank(y)
+    filled = ~blank(y)
     found, inverse = np.unique(y[filled], return_inverse=True)
     numbers = np.array([exact.get(str(c), loose.get(_key(c), -1)) for c in found.tolist()])
     if (numbers < 0).any():

@@ -1,13 +1,14 @@
 """The three data modules: no labels, a few labels, and labels from another domain."""
 
 from dataclasses import replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from lrframe.data import labels
 from lrframe.data.base import DataModule
 from lrframe.data.loaders import Batch, training_part
+from lrframe.data.readers.objects import as_array
 from lrframe.data.rows import Joined, Rows
 from lrframe.data.sampling import Balanced, Shuffled
 from lrframe.data.sources import Source
@@ -81,6 +82,7 @@ class SemiSupervisedDataModule(DataModule):
     splits = ("labeled", "unlabeled", "val", "test")
     required = ("labeled",)
     main = "unlabeled"
+    task = "classifier"
 
     def __init__(
         self,
@@ -94,6 +96,17 @@ class SemiSupervisedDataModule(DataModule):
         super().__init__(**options)
         self.labeled, self.unlabeled, self.val, self.test = labeled, unlabeled, val, test
         self.n_labels = n_labels
+
+    @classmethod
+    def from_arrays(cls, x: Any, y: Any, **options: Any) -> Self:
+        y = labels.tidy(as_array(y))
+        if not (known := cls.has_label(y)).all():
+            y = np.where(known, y.ravel(), "" if y.dtype.kind == "U" else np.nan)
+        return cls((x, y), **options)
+
+    @staticmethod
+    def has_label(y: np.ndarray) -> np.ndarray:
+        return DataModule.has_label(y) & ~np.isin(y.astype(str).ravel(), ["-1", "-1.0"])
 
     def label_spec(self, spec: DataSpec, splits: dict[str, Rows]) -> DataSpec:
         classes = labels.find_classes(splits["labeled"])
@@ -153,6 +166,7 @@ class SourceTargetDataModule(DataModule):
     splits = ("source", "target", "target_labeled", "val", "test")
     required = ("source", "target")
     main = "target"
+    task = "regressor"
 
     def __init__(
         self,
@@ -166,6 +180,14 @@ class SourceTargetDataModule(DataModule):
         super().__init__(**options)
         self.source, self.target, self.target_labeled = source, target, target_labeled
         self.val, self.test = val, test
+
+    @classmethod
+    def from_arrays(cls, x: Any, y: Any, **options: Any) -> Self:
+        x, y = x if hasattr(x, "columns") else as_array(x), as_array(y)
+        known = cls.has_label(y)
+        if known.all() or not known.any():
+            raise UserError("y must hold values for the source rows, and NaN for the target rows.")
+        return cls((x[known], y[known]), x[~known], **options)
 
     def label_spec(self, spec: DataSpec, splits: dict[str, Rows]) -> DataSpec:
         outputs = labels.values(splits["source"]).shape[1]

@@ -61,10 +61,7 @@ def read(source: Source, options: ReadOptions | None = None) -> Rows:
     if isinstance(rows.x, np.ndarray):
         rows = _shaped(rows, rows.x, options)
     if rows.y is not None:
-        y = rows.y
-        if y.dtype.kind not in "biufU":  # bytes and objects; None and NaN are blanks
-            y = np.where([label is None or label != label for label in y.flat], "", y.ravel())
-            y = y.astype(str).reshape(rows.y.shape)
+        y = labels.tidy(rows.y)
         if y.shape[:1] != (len(rows),):
             raise UserError(f"{rows.origin} has {len(rows)} rows but labels of shape {y.shape}.")
         rows = replace(rows, y=y)

@@ -5,6 +5,7 @@ import shutil
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from functools import cache
 from pathlib import Path
 from typing import IO
 from zipfile import ZipFile
@@ -19,6 +20,7 @@ from lrframe.data.rows import Rows, Writer
 from lrframe.data.spec import DataSpec
 from lrframe.errors import UserError
 from lrframe.files import atomic
+from lrframe.output.kinds import column_labels
 
 Add = Callable[[dict[str, np.ndarray]], None]
 
@@ -84,36 +86,54 @@ def write_npz(path: Path, rows: Rows, spec: DataSpec) -> Iterator[Add]:
 
 @contextmanager
 def write_csv(path: Path, rows: Rows, spec: DataSpec) -> Iterator[Add]:
-    """The carried columns, then a column for each value of each output."""
-    done = 0
+    table_of = _tables(rows, spec)
 
     def add(outputs: dict[str, np.ndarray]) -> None:
-        nonlocal done
-        columns: dict[str, np.ndarray] = {}
-        for name, values in outputs.items():
-            flat = values.reshape(len(values), -1).T
-            columns.update(zip(_column_names(name, values, spec), flat, strict=True))
-        count = len(next(iter(outputs.values())))
-        carried = {k: v[done : done + count] for k, v in _carried(rows, list(columns)).items()}
-        columns = carried | columns
-        names = _as_text(pa.array(list(columns))).to_pylist()
-        table = pa.table([_as_text(pa.array(values)) for values in columns.values()], names)
-        arrow_csv.write_csv(table, file, arrow_csv.WriteOptions(include_header=not done))
-        done += count
+        table = table_of(outputs)
+        names = _as_text(pa.array(table.column_names)).to_pylist()
+        table = pa.table([_as_text(column) for column in table.columns], names)
+        arrow_csv.write_csv(table, file, arrow_csv.WriteOptions(include_header=not file.tell()))
 
     with path.open("wb") as file:
         yield add
 
 
+@contextmanager
+def write_parquet(path: Path, rows: Rows, spec: DataSpec) -> Iterator[Add]:
+    from pyarrow import parquet
+
+    table_of = _tables(rows, spec)
+    with ExitStack() as stack:
+        open_file = cache(lambda schema: stack.enter_context(parquet.ParquetWriter(path, schema)))
+
+        def add(outputs: dict[str, np.ndarray]) -> None:
+            table = table_of(outputs)
+            open_file(table.schema).write(table)
+
+        yield add
+
+
+def _tables(rows: Rows, spec: DataSpec) -> Callable[[dict[str, np.ndarray]], pa.RecordBatch]:
+    """Makes each batch a table: the carried columns, then one for each value of each output."""
+    done = 0
+
+    def table_of(outputs: dict[str, np.ndarray]) -> pa.RecordBatch:
+        nonlocal done
+        columns: dict[str, np.ndarray] = {}
+        for name, values in outputs.items():
+            flat = values.reshape(len(values), -1).T
+            columns.update(zip(_column_names(name, values, spec), flat, strict=True))
+        start, done = done, done + len(next(iter(outputs.values())))
+        carried = {k: v[start:done] for k, v in _carried(rows, list(columns)).items()}
+        return pa.record_batch(carried | columns)
+
+    return table_of
+
+
 def _column_names(name: str, values: np.ndarray, spec: DataSpec) -> list[str]:
-    if values.ndim == 1:
+    if values.ndim == 1 or (name == "prediction" and values[0].size == 1):
         return [name]
-    width = values[0].size
-    known = {"probabilities": spec.classes, "prediction": spec.targets}
-    labels = known.get(name, spec.feature_names if values.shape[1:] == spec.shape else ())
-    if width == 1 and name == "prediction":
-        return [name]
-    return [f"{name}_{label}" for label in (labels if len(labels) == width else range(width))]
+    return [f"{name}_{label}" for label in column_labels(name, values, spec)]
 
 
 def _as_text(cells: pa.Array) -> pa.Array:

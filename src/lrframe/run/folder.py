@@ -52,6 +52,8 @@ class RunFolder:
         self.last = path / "last.ckpt"
         self.metrics = path / "metrics.csv"
         self.results = path / "results.json"
+        self.config = path / "config.yaml"
+        self.report = path / "report.html"
         self.record = path / "run.json"
         if self.record.is_file():
             self.saved: dict[str, Any] = json.loads(self.record.read_text(encoding="utf-8"))
@@ -75,7 +77,7 @@ class RunFolder:
         except Timeout:
             raise UserError(f"another process is training in {self.path}.") from None
         write_text(self.record, json.dumps({"id": self.id, "identity": identity}, indent=2) + "\n")
-        write_text(self.path / "config.yaml", yaml.safe_dump(config, sort_keys=False))
+        write_text(self.config, yaml.safe_dump(config, sort_keys=False))
 
     def release(self) -> None:
         if self._lock is not None:

@@ -2,6 +2,7 @@
 
 import csv
 import os
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,8 @@ from lightning.pytorch.utilities import rank_zero_only
 
 from lrframe.errors import UserError
 from lrframe.files import atomic
+
+_SECRET = re.compile(r"api_?key|token|password|secret|credential", re.IGNORECASE)
 
 
 class MetricsFile(Logger):
@@ -56,6 +59,17 @@ class MetricsFile(Logger):
             writer.writerows(rows)
 
 
+def without_secrets(config: Any, name: str = "") -> Any:
+    """A config that is fit to be shared. Loggers take keys and passwords as options."""
+    if isinstance(config, dict):
+        return {key: without_secrets(value, str(key)) for key, value in config.items()}
+    if isinstance(config, list):
+        return [without_secrets(value, name) for value in config]
+    if isinstance(config, str):
+        return "***" if _SECRET.search(name) else re.sub(r"://[^/@]+@", "://***@", config)
+    return config
+
+
 def wandb_mode(asked: str) -> str:
     """The mode to run in: `WANDB_MODE` can keep a run local, but never send one out."""
     setting = os.environ.get("WANDB_MODE")
@@ -78,7 +92,15 @@ def wandb_logger(
 ) -> WandbLogger:
     """A logger that stays with one W&B run across resumes."""
     # Not `offline=True`: that sets a variable which the client reads only once in a process.
-    return WandbLogger(folder.name, folder, id=run_id, project=project, mode=mode, config=config)
+    shared = without_secrets(config)
+    return WandbLogger(folder.name, folder, id=run_id, project=project, mode=mode, config=shared)
+
+
+def log_figures(loggers: list[Logger], figures: dict[str, Path], step: int) -> None:
+    for logger in loggers:
+        if isinstance(logger, WandbLogger):
+            for name, path in figures.items():
+                logger.log_image(f"figures/{name}", [str(path)], step)
 
 
 def finish_wandb(loggers: list[Logger], status: int) -> None:

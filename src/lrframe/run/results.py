@@ -1,4 +1,4 @@
-"""What a finished fit leaves in its folder: the model, figures, outputs and scores."""
+"""What a finished fit leaves in its folder: the model, figures, outputs, scores and report."""
 
 import json
 import shutil
@@ -10,6 +10,8 @@ from lrframe.files import atomic, write_text
 from lrframe.method import Method
 from lrframe.output.writers import writing
 from lrframe.run.folder import RunFolder
+from lrframe.run.loggers import log_figures
+from lrframe.run.report import write_report
 
 
 def write_results(
@@ -20,9 +22,12 @@ def write_results(
     for name, rows in data.scoring_splits().items():
         scores[name] = model.evaluate(rows)
         model.record(scores[name], f"final/{name}")
+    figures = {}
     for name, figure in model.figures(data).items():
-        with atomic(folder.path / "figures" / f"{name}.png") as draft:
+        figures[name] = folder.path / "figures" / f"{name}.png"
+        with atomic(figures[name]) as draft:
             figure.savefig(draft, dpi=110)
+    log_figures(model.loggers, figures, model.last_step)
     if outputs:
         path, rows = folder.path / outputs, data.main_rows()
         if path.is_dir():  # from before the run was lengthened
@@ -36,8 +41,10 @@ def write_results(
         "seed": model.seed,
         "steps": model.last_step,
         "facts": model.get_extra_state()["facts"],
+        "measures": {name: float(value) for name, value in model.measure(data).items()},
         "scores": scores,
     }
+    write_report(model, folder, results, figures)
     # Last, because its presence marks the run as finished.
     write_text(folder.results, json.dumps(results, indent=2) + "\n")
     return results

@@ -7,9 +7,15 @@ from lrframe.errors import listing
 
 
 def describe_data(data: DataModule) -> str:
+    return _aligned(data_lines(data))
+
+
+def data_lines(data: DataModule) -> dict[str, str]:
     spec = data.spec
     lines = {name: f"{len(rows):,} rows from {rows.origin}" for name, rows in data.given.items()}
     lines["row shape"] = " x ".join(map(str, spec.shape))
+    if reason := next((rows.resized for rows in data.given.values() if rows.resized), None):
+        lines["resized"] = f"to that shape, as {reason} (--data.shape overrides this)"
     if spec.columns:
         lines["columns used"] = listing(spec.columns)
         if spec.categories:
@@ -21,17 +27,20 @@ def describe_data(data: DataModule) -> str:
     if spec.targets:
         lines["targets"] = listing(spec.targets)
     lines["training on"] = ", ".join(f"{rows:,} {name}" for name, rows in spec.counts.items())
-    return _aligned(lines)
+    return lines
 
 
 def describe_results(results: dict[str, Any]) -> str:
-    lines = {name: _short(value) for name, value in results.get("facts", {}).items()}
+    found = results.get("facts", {}) | results.get("measures", {})
+    lines = {name: short(value) for name, value in found.items()}
     for split, scores in results["scores"].items():
-        lines[split] = ", ".join(f"{name} {_short(value)}" for name, value in scores.items())
+        lines[split] = ", ".join(f"{name} {short(value)}" for name, value in scores.items())
     return _aligned(lines)
 
 
-def _short(value: Any) -> str:
+def short(value: Any) -> str:
+    if isinstance(value, list):
+        return ", ".join(map(short, value))
     return f"{value:.4g}" if isinstance(value, float) else str(value)
 
 
