@@ -52,3 +52,17 @@ class GlobalBatchNorm(nn.modules.batchnorm._BatchNorm):
             return (input - _per_channel(mean, input)) * _per_channel(gain, input)
         scaled = (input - _per_channel(mean, input)) * _per_channel(gain * self.weight, input)
         return scaled + _per_channel(self.bias, input)
+
+
+def with_global_norms(network: nn.Module) -> nn.Module:
+    """`network`, with a `GlobalBatchNorm` of the same state in place of each batch norm."""
+    if not isinstance(network, nn.modules.batchnorm._BatchNorm):
+        for name, child in network.named_children():
+            setattr(network, name, with_global_norms(child))
+        return network
+    settings = network.eps, network.momentum, network.affine, network.track_running_stats
+    norm = GlobalBatchNorm(network.num_features, *settings)
+    norm.load_state_dict(network.state_dict(), strict=False)
+    # timm's BatchNormAct2d holds its dropout and activation as children.
+    after = list(network.children())
+    return nn.Sequential(norm, *after) if after else norm

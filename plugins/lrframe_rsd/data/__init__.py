@@ -1,0 +1,1 @@
+"""Named data sets for domain adaptation in regression."""
