@@ -25,9 +25,10 @@ def predictions(model: Method, probabilities: Tensor) -> Figure:
     shares = predicted.bincount(minlength=len(classes)) / len(predicted)
     figure = Figure(figsize=(3.2, 5.5), layout="constrained")
     above, below = figure.subplots(2)
-    above.barh(range(len(classes)), shares)
+    above.barh(range(len(classes)), shares.numpy())
     above.set(title="Predicted classes", xlabel="share of training rows")
     above.invert_yaxis()
+    above.locator_params("x", nbins=3)
     if len(classes) <= _MOST_NAMED:
         above.set_yticks(range(len(classes)), _shortened(classes), parse_math=False)
     below.hist(confidence.numpy(), bins=20, range=(0, 1))

@@ -20,7 +20,7 @@ from lrframe.method import Method
 from lrframe.options import option_names
 from lrframe.quiet import quiet_lightning
 
-_TRAINER = {
+_TRAINER: dict[str, Any] = {
     "devices": 1,
     "logger": False,
     "enable_checkpointing": False,
@@ -99,9 +99,9 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         trained = cls(**self._options)
         with isolate_rng(), quiet_lightning():
             L.Trainer(**_TRAINER | (self.trainer or {})).fit(trained, data)
-        # A fresh copy holds neither the trainer nor the training rows.
-        self.model_ = cls(**self._options)
-        self.model_.load_state_dict(trained.state_dict())
+            # A fresh copy holds neither the trainer nor the training rows.
+            self.model_ = cls(**self._options)
+            self.model_.load_state_dict(trained.state_dict())
         self.model_.eval()
         self._flat = y is None or as_array(y).ndim == 1
         if self.model_.spec.classes:

@@ -98,12 +98,27 @@ def test_images_are_read_as_they_are_shown():
     np.testing.assert_allclose(read("f").x, expected, atol=1e-4)
 
 
-def test_mixed_sizes_need_a_shape():
-    save_image("f/a.png", IMAGES[0])
-    save_image("f/b.png", np.full((5, 5, 3), 9, np.uint8))
-    with pytest.raises(UserError, match=r"b\.png has height and width \(5, 5\)"):
-        read("f")
-    assert read("f", shape=[4, 6]).x[1].tolist() == [[9] * 6] * 4
+def test_mixed_sizes_come_to_one_shape():
+    for name, side in {"a": 100, "b": 200, "c": 400}.items():
+        save_image(f"f/{name}.png", np.full((side, 2 * side), side // 2, np.uint8))
+    rows = read("f")
+    assert (rows.shape, rows.x[:, 0, 0].tolist()) == ((32, 64), [50, 100, 200])
+    assert "b.png has height and width (200, 400)" in rows.resized
+    asked = read("f", shape=[4, 6, 3])
+    assert (asked.shape, asked.resized) == ((4, 6, 3), "")
+
+
+@pytest.mark.parametrize("suffix", ["jpg", "tif", "webp"])
+@pytest.mark.parametrize("stream", [False, True])
+def test_rotation_is_applied_once_in_each_format(suffix, stream):
+    upright = np.zeros((16, 32, 3), np.uint8)
+    upright[:, 16:] = 255
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    save_image(f"f/1.{suffix}", np.rot90(upright).copy(), exif=exif)
+    np.testing.assert_allclose(
+        read("f", reader_options={"stream": stream}).tensor()[0], upright, atol=20
+    )
 
 
 def test_digits_parts_make_up_the_whole():

@@ -136,7 +136,7 @@ class Command(LightningCLI):
 
     def plain_config(self) -> dict[str, Any]:
         """The options as plain values, with the method and data module by registered name."""
-        config: dict[str, Any] = yaml.safe_load(self.parser.dump(self.config, skip_none=False))
+        config: dict[str, Any] = yaml.safe_load(self.parser.dump(self.config, skip_unset=False))
         for key, group in arguments.GROUPS.items():
             name = registry.name_of(group, self.classes[key])
             config[key] = {"class_path": name, "init_args": config[key]}

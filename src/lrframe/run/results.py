@@ -27,7 +27,7 @@ def write_results(
         figures[name] = folder.path / "figures" / f"{name}.png"
         with atomic(figures[name]) as draft:
             figure.savefig(draft, dpi=110)
-    log_figures(model.loggers, figures, model.last_step)
+    log_figures(model.trainer.loggers, figures, model.last_step)
     if outputs:
         path, rows = folder.path / outputs, data.main_rows()
         if path.is_dir():  # from before the run was lengthened
