@@ -280,7 +280,7 @@ class Method(PhasedModule):
         named = {f"{split}/{name}": value for name, value in scores.items()}
         # In a fit, `record` does the logging, so that all metrics count steps alike.
         fitting = self.trainer.state.fn == "fit"
-        self.log_dict(named, logger=not fitting, sync_dist=True)
+        self.log_dict(named, logger=False if fitting else None, sync_dist=True)
         if fitting and not self.trainer.sanity_checking:
             self.record(scores, split)
 

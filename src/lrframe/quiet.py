@@ -13,6 +13,7 @@ def silence_lightning() -> None:
         logger.setLevel(logging.WARNING)
     warnings.filterwarnings("ignore", category=PossibleUserWarning)
     warnings.filterwarnings("ignore", category=FutureWarning, module="lightning")
+    warnings.filterwarnings("ignore", "Total length of .* is zero")  # a method with no steps
 
 
 @contextmanager

@@ -152,14 +152,14 @@ class SemiSupervisedDataModule(DataModule):
 class SourceTargetDataModule(DataModule):
     """Rows with values from one domain, and rows without from another.
 
-    A batch is `{"source": ..., "target": ...}`, of equal sizes and drawn independently, with
-    `"target_labeled"` if that is given. Labels are (rows, outputs).
+    A batch is `{"source": ..., "target": ...}`, drawn independently, with `"target_labeled"` if
+    that is given. A split smaller than the batch size comes whole. Labels are (rows, outputs).
 
     Args:
         source: Rows with the values to predict.
         target: Rows from the domain that the model will serve. Any labels in them only score.
         target_labeled: A few target rows whose labels may be learnt from.
-        val: Labelled rows that choose the best step. Without them, the last step is the model.
+        val: Held-out source rows that choose the best step. Without them, it is the last.
         test: Labelled target rows to score the model on.
     """
 
@@ -216,7 +216,6 @@ class SourceTargetDataModule(DataModule):
         return replace(rows, y=y)
 
     def draw(self, step: int, size: int) -> Batch:
-        size = min(size, len(self.rows["source"]), len(self.rows["target"]))
         return {
             name: training_part(rows, self._samplers[name](step, size))
             for name, rows in self.rows.items()

@@ -92,7 +92,8 @@ def wandb_logger(
 ) -> WandbLogger:
     """A logger that stays with one W&B run across resumes."""
     # Not `offline=True`: that sets a variable which the client reads only once in a process.
-    shared = without_secrets(config)
+    # Absolute, because the client's service keeps the working directory of its first run.
+    folder, shared = folder.absolute(), without_secrets(config)
     return WandbLogger(folder.name, folder, id=run_id, project=project, mode=mode, config=shared)
 
 
