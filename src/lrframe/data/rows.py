@@ -51,7 +51,7 @@ class Rows:
         columns: A table's name for each column of `x`.
         categories: For each categorical column, the text that its codes in `x` stand for.
         label_names: A table's name for each column of `y`.
-        carried: Text (rows,) to copy to the output, such as ids and file names.
+        carried: Text or numbers (rows,) to copy to the output, such as ids and file names.
         extras: Further arrays (rows, ...) that join `x` in training batches, such as `clean`.
         writer: Writes outputs to a folder in the source's own form, such as frames or sound.
         digest: Identifies the contents of an `x` that is read on demand, so that it need not be.

@@ -81,7 +81,7 @@ def write_npz(path: Path, rows: Rows, spec: DataSpec) -> Iterator[Add]:
         for name, values in _carried(rows, list(spills)).items():
             safe = re.sub(r"[/\\]", "_", name)
             with archive.open(f"{safe}.npy", "w", force_zip64=True) as member:
-                np.save(member, values.astype(str))
+                np.save(member, values.astype(str) if values.dtype == object else values)
 
 
 @contextmanager

@@ -33,6 +33,12 @@ def text(column: pa.ChunkedArray) -> pa.ChunkedArray:
     return column.cast(pa.string()).fill_null("")
 
 
+def as_given(column: pa.ChunkedArray) -> np.ndarray:
+    """A column to copy to the output: typed numbers as they are, anything else as text."""
+    whole = is_numeric(column) and not column.null_count
+    return np.asarray((column if whole else text(column)).to_numpy())
+
+
 def tidy(column: pa.ChunkedArray, where: str) -> pa.ChunkedArray:
     """Numbers as they are. Anything else as text without its outer spaces, null for a blank."""
     if is_numeric(column):

@@ -18,6 +18,7 @@ from lrframe.data.store import cuts, store
 from lrframe.errors import UserError, listing
 
 _TOTAL = re.compile(r"((grand |sub-?)?totals?|sum):?")
+_CACHED_CELLS = 2**18  # turned from columns into rows at a time
 
 
 def in_blocks(table: pa.Table) -> list[pa.Table]:
@@ -42,7 +43,8 @@ def to_rows(blocks: Iterable[pa.Table], roles: Roles) -> Rows:
         raise UserError(f"{roles.origin} holds no data.")
     measured = roles.measurements(lambda i: (cell.as_py() for cell in first[i][:FIRST_ROWS]))
     kept: dict[int, list[pa.Array]] = defaultdict(list)
-    x = store(_split(chain([first], blocks), roles, measured, kept))
+    with np.errstate(over="ignore"):  # `require_finite` names a value too large for float32
+        x = store(_split(chain([first], blocks), roles, measured, kept), np.float32)
     others = {index: pa.chunked_array(pieces) for index, pieces in kept.items()}
     _require_no_totals(others.values(), roles.origin)
 
@@ -69,7 +71,7 @@ def to_rows(blocks: Iterable[pa.Table], roles: Roles) -> Rows:
         categories=categories,
         label_names=tuple(roles.names[index] for index in roles.labels),
         carried={
-            roles.names[index] or f"column{index + 1}": cells.text(column).to_numpy()
+            roles.names[index] or f"column{index + 1}": cells.as_given(column)
             for index, column in others.items()
             if index not in late
             and index not in roles.labels
@@ -88,17 +90,13 @@ def _split(
             kept[index] += cells.tidy(block[index], roles.where(index)).chunks
         numbers = block.select(measured)
         if measured and all(map(pa.types.is_floating, numbers.schema.types)):
-            for batch in numbers.to_batches():
-                with np.errstate(over="ignore"):  # `require_finite` names such a value
-                    yield np.asarray(batch.to_tensor(null_to_nan=True), np.float32)
+            for batch in numbers.to_batches(_CACHED_CELLS // len(measured) + 64):
+                yield np.asarray(batch.to_tensor(null_to_nan=True))
         else:
             matrix = np.empty((len(block), len(measured)), np.float32, order="F")
             for place, index in enumerate(measured):
                 column = cells.tidy(block[index], roles.where(index))
-                with np.errstate(over="ignore"):
-                    matrix[:, place] = cells.numbers(
-                        column, roles.decimal, roles.where(index), above
-                    )
+                matrix[:, place] = cells.numbers(column, roles.decimal, roles.where(index), above)
             yield matrix
         above += len(block)
 
