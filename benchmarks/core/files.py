@@ -4,7 +4,6 @@ python benchmarks/core/files.py {tables,images,predict,row} --scratch FOLDER    
 """
 
 import argparse
-import os
 import statistics
 import subprocess
 import sys
@@ -99,31 +98,30 @@ def trained(scratch, columns):
 
 
 def predict(scratch):
-    """The whole command. Ten rows stand for its start-up."""
-    command = [sys.executable, "-m", "lrframe", "predict", "--ckpt_path", trained(scratch, 100)]
+    """The command in a new process, timed from the end of its imports."""
+    command = ["predict", "--ckpt_path", trained(scratch, 100), "--output", scratch / "out.csv"]
     for suffix in (".csv", ".parquet"):
-        start_up = None
         for rows in (10, 100_000, 1_000_000):
-            files = ["--input", table_file(scratch, rows, suffix), "--output", scratch / "out.csv"]
-            seconds, peak = min(measured([*command, *files]) for _ in range(3))
-            start_up = start_up or seconds
+            path = table_file(scratch, rows, suffix)
+            seconds, peaks = zip(
+                *(timed([*command, "--input", path]) for _ in range(3)), strict=True
+            )
             print(
-                f"{rows:,} rows of {suffix}: {seconds:.2f} s, {seconds - start_up:.2f} s after "
-                f"start-up, peak {peak / 1e9:.2f} GB",
+                f"{rows:,} rows of {suffix}: {statistics.median(seconds):.2f} s "
+                f"({min(seconds):.2f} to {max(seconds):.2f}), peak {max(peaks) / 1e9:.2f} GB",
                 flush=True,
             )
 
 
-def measured(command):
-    """Seconds and peak resident bytes, mapped files included."""
-    # A child starts with its parent's peak, so the parent is a small Python of its own.
+def timed(argv):
+    """Seconds, and the peak of resident bytes (mapped files included) as Linux reports it."""
     code = (
-        "import resource as r, subprocess, sys; subprocess.run(sys.argv[1:], check=True);"
-        "print(r.getrusage(r.RUSAGE_CHILDREN).ru_maxrss)"
+        "import sys, time, lrframe.cli.predict; start = time.perf_counter();"
+        "assert not lrframe.cli.main(sys.argv[1:]); print(time.perf_counter() - start);"
+        "print(open('/proc/self/status').read().split('VmHWM:')[1].split()[0])"
     )
-    start = time.perf_counter()
-    printed = subprocess.check_output([sys.executable, "-c", code, *map(os.fspath, command)])
-    return time.perf_counter() - start, int(printed.split()[-1]) * 1024
+    *_, seconds, peak = subprocess.check_output([sys.executable, "-c", code, *argv]).split()
+    return float(seconds), int(peak) * 1024
 
 
 def row(scratch):

@@ -146,7 +146,6 @@ def test_torch_data_sets():
 def test_large_inputs_are_mapped(name, monkeypatch):
     monkeypatch.setattr(store, "IN_MEMORY_BYTES", 1000)
     monkeypatch.setattr(store, "BLOCK_BYTES", 300)
-    monkeypatch.setattr("lrframe.data.readers.delimited._AT_ONCE_BYTES", 0)
     x = np.random.default_rng(0).normal(size=(500, 3)).astype(np.float32)
     if name in SAVERS:
         SAVERS[name](pd.DataFrame(x, columns=list("abc")), name)
@@ -158,6 +157,15 @@ def test_large_inputs_are_mapped(name, monkeypatch):
     while not isinstance(base, np.memmap | None):
         base = base.base
     assert base is not None
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_csv_of_several_pieces_keeps_every_row(encoding, monkeypatch):
+    monkeypatch.setattr("lrframe.data.readers.delimited._PIECE_BYTES", 5000)
+    lines = [f"{row}.5,{'Ċ' * 500}{row}" for row in range(100)]  # in UTF-16, Ċ holds a \n byte
+    Path("t.csv").write_text("\r\n".join(["title", "a,id", *lines]), encoding)
+    rows = read("t.csv", skip_rows=1, encoding=encoding)
+    assert [f"{a},{name}" for (a,), name in zip(rows.x, rows.carried["id"], strict=True)] == lines
 
 
 def test_sizes_past_the_limits_are_refused_unread(monkeypatch):

@@ -18,12 +18,15 @@ _BLOCK_CELLS = 2**23
 def read_parquet(path: Path, options: ReadOptions) -> Rows:
     from pyarrow import parquet
 
-    with reading(path, pa.ArrowException), parquet.ParquetFile(path) as file:
+    # Else Arrow holds a whole row group, which may be the whole file.
+    streaming = {"pre_buffer": False, "buffer_size": 2**16}
+    with reading(path, pa.ArrowException), parquet.ParquetFile(path, **streaming) as file:
         names = file.schema_arrow.names
         roles = column_roles(names, options, str(path))
         limits.require_unpacked(path, 4 * file.metadata.num_rows * len(names))
         batches = file.iter_batches(max(1, _BLOCK_CELLS // max(len(names), 1)))
-        return to_rows(map(pa.table, batches), roles)
+        # Not `pa.table(batch)`, any one of whose columns keeps all the others in memory.
+        return to_rows((pa.Table.from_batches([batch]) for batch in batches), roles)
 
 
 def read_frame(frame: Any, options: ReadOptions) -> Rows:

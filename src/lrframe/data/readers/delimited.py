@@ -18,8 +18,8 @@ from lrframe.data.readers.table import in_blocks, to_rows, without_blank_rows
 from lrframe.data.rows import Rows
 from lrframe.errors import UserError
 
-# Arrow parses on all cores only when it may hold the whole table.
-_AT_ONCE_BYTES = 2**30
+# Arrow parses on all cores only what it may hold whole, so it gets the file in pieces.
+_PIECE_BYTES = 2**27
 
 
 def read(path: Path, options: ReadOptions) -> Rows:
@@ -96,23 +96,30 @@ class _File:
     def parsed(self, measured: list[int]) -> Iterator[pa.Table]:
         """Blocks with the `measured` columns as numbers. Raises ArrowInvalid on anything odd."""
         types = dict.fromkeys(map(str, range(self.width)), pa.string())
-        settings = (
-            self._reading(block_size=max(2**21, 2**11 * self.width)),
-            arrow_csv.ParseOptions(delimiter=self.delimiter),
-            arrow_csv.ConvertOptions(
-                column_types=types | dict.fromkeys(map(str, measured), pa.float32()),
-                null_values=MISSING,
-                decimal_point=self.options.decimal,
-            ),
+        converting = arrow_csv.ConvertOptions(
+            column_types=types | dict.fromkeys(map(str, measured), pa.float32()),
+            null_values=MISSING,
+            decimal_point=self.options.decimal,
         )
-        if self.path.stat().st_size <= _AT_ONCE_BYTES:
-            blocks = iter(in_blocks(arrow_csv.read_csv(self.path, *settings)))
-        else:
-            blocks = (pa.table(batch) for batch in arrow_csv.open_csv(self.path, *settings))
-        for block in blocks:
-            if _may_have_blank_row(block, measured):
-                raise pa.ArrowInvalid("only its text tells a blank row from one of missing values")
-            yield block
+        reading = self._reading(block_size=max(2**21, 2**11 * self.width))
+        parsing = arrow_csv.ParseOptions(delimiter=self.delimiter)
+        for piece in self._pieces():
+            for block in in_blocks(arrow_csv.read_csv(piece, reading, parsing, converting)):
+                if _may_have_blank_row(block, measured):
+                    raise pa.ArrowInvalid("only text tells a blank row from one of missing values")
+                yield block
+            reading.skip_rows = 0
+
+    def _pieces(self) -> Iterator[pa.NativeFile]:
+        """The file in stretches of whole lines."""
+        if b"\0" in "\n".encode(self.options.encoding):
+            raise pa.ArrowInvalid("in UTF-16, the byte of a line break may be half a letter")
+        size, start = self.path.stat().st_size, 0
+        with self.path.open("rb") as lines, pa.OSFile(str(self.path)) as file:
+            while start < size:
+                stop = min(size, lines.seek(start + _PIECE_BYTES) + len(lines.readline()))
+                yield file.get_stream(start, stop - start)
+                start = stop
 
     def text(self) -> Iterator[pa.Table]:
         ragged: list[Any] = []
@@ -133,7 +140,7 @@ class _File:
                 ),
                 arrow_csv.ConvertOptions(column_types=types),
             ):
-                yield pa.table(batch)
+                yield pa.Table.from_batches([batch])
         except pa.ArrowInvalid as error:
             if not ragged:
                 raise
