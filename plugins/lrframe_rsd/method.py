@@ -29,7 +29,7 @@ class RSDAdapter(Options):
     datamodule = "SourceTargetDataModule"
     accepts_missing = True
     monitor = ("mae", "min")
-    measures = ("subspace_distance", "source_mae")
+    control = "source_only"
 
     def build(self, spec: DataSpec) -> None:
         self.check_options()
@@ -143,11 +143,6 @@ class RSDAdapter(Options):
             features, index = self.sample(rows["target_labeled"], "target")
             y = torch.as_tensor(rows["target_labeled"].y)[index].to(self.device)
             network.correction.copy_((y - network.values(features)).mean(0))
-        source, index = self.sample(rows["source"], "source")
-        errors = network.values(source).cpu() - torch.as_tensor(rows["source"].y)[index]
-        self.facts["source_mae"] = float(errors.abs().mean(0).sum())
-        angles = self.angles(source, self.sample(rows["target"], "target")[0])
-        self.facts["subspace_distance"] = float(angles.sin().sum())
 
     def _settling(self, *splits: Rows) -> Iterator[Tensor]:
         """Large random batches with rows of each split. Every rank takes all of them."""
@@ -211,6 +206,16 @@ class RSDAdapter(Options):
         errors = (outputs["prediction"].double() - y).abs().mean(0).tolist()
         each = {f"mae_{name}": e for name, e in zip(self.spec.targets, errors, strict=True)}
         return {"mae": sum(errors), **(each if len(errors) > 1 else {})}
+
+    @torch.no_grad()
+    def measure(self, data: DataModule) -> dict[str, float]:
+        source, index = self.sample(data.rows["source"], "source")
+        target, _ = self.sample(data.rows["target"], "target")
+        errors = self.network.values(source).cpu() - torch.as_tensor(data.rows["source"].y)[index]
+        return {
+            "source_mae": float(errors.abs().mean(0).sum()),
+            "subspace_distance": float(self.angles(source, target).sin().sum()),
+        }
 
     def baselines(self) -> dict[str, dict[str, Any]]:
         return {

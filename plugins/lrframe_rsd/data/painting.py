@@ -13,7 +13,7 @@ DOMAINS = ("color", "noisy", "scream")
 _BACKDROP = (274, 350)
 
 
-def load_backdrop(path: str | None, side: int) -> np.ndarray:
+def load_backdrop(path: str | Path | None, side: int) -> np.ndarray:
     """A picture (height, width, 3) from 0 to 1, or without a path a generated one."""
     size = (_BACKDROP[0] * side // 64, _BACKDROP[1] * side // 64)
     if path is None:

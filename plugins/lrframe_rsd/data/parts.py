@@ -25,7 +25,8 @@ def settings(name: str, options: ReadOptions, **defaults: Any) -> dict[str, Any]
     given = {key: value for key, value in (options.reader_options or {}).items() if key != "like"}
     for key, value in given.items():
         if key not in defaults:
-            raise UserError(f"{name} has no reader option {key!r}. It has {', '.join(defaults)}.")
+            known = ", ".join(defaults) or "none"
+            raise UserError(f"{name} has no reader option {key!r}. It has {known}.")
         if isinstance(defaults[key], int) and not (isinstance(value, int) and value >= 0):
             raise UserError(f"{name}: the reader option {key} is a whole number, not {value!r}.")
     return defaults | given

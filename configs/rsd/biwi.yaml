@@ -1,0 +1,18 @@
+# Biwi head poses, female to male, with ResNet-18: needs the database below --data.root, and a GPU
+model:
+  class_path: RSDAdapter
+  init_args:
+    encoder: timm:resnet18
+    adapt: always
+    alignment_weight: 0.012  # the paper's 0.001, for labels standardised instead of from 0 to 1
+    alignment_options: {mismatch: 0.1}
+    loss: squared
+    weight_decay: 0.001
+    steps: 10000
+data:
+  class_path: SourceTargetDataModule
+  init_args:
+    source: biwi:female
+    target: biwi:male
+    test: biwi:male/test
+    batch_size: 36

@@ -1,0 +1,18 @@
+# MPI3D, realistic to real, with ResNet-18: needs the published files below --data.root, and a GPU
+model:
+  class_path: RSDAdapter
+  init_args:
+    encoder: timm:resnet18
+    adapt: always
+    alignment_weight: 0.012  # the paper's 0.001, for labels standardised instead of from 0 to 1
+    alignment_options: {mismatch: 0.03}
+    loss: squared
+    weight_decay: 0.001
+    steps: 10000
+data:
+  class_path: SourceTargetDataModule
+  init_args:
+    source: mpi3d:realistic
+    target: mpi3d:real
+    test: mpi3d:real/test
+    batch_size: 36
