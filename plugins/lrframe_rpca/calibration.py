@@ -6,7 +6,9 @@ from statistics import NormalDist
 import torch
 from torch import Tensor
 
-from lrframe_rpca.solver import MAD_TO_SIGMA, typical_size
+from lrframe_rpca.solver import MAD_TO_SIGMA, Decomposition, typical_size
+
+_BAND = 1.5  # a tail is counted in bands that end this many times further out than they begin
 
 
 def some(values: Tensor, most: int = 50_000) -> Tensor:
@@ -59,18 +61,50 @@ def noise_level(residual: Tensor, cut: float, least: float) -> Tensor:
     return level
 
 
+def leverage(design: Tensor, ridge: float) -> Tensor:
+    """How far a ridge regression on `design` (k, q) follows each of its k targets, from 0 to 1."""
+    rows = design.double()
+    gram = rows.T @ rows + ridge * torch.eye(rows.shape[1]).to(rows)
+    solved: Tensor = torch.linalg.solve(gram, rows.T)
+    return (rows * solved.T).sum(1).to(design)
+
+
+def excess_noise(found: Decomposition) -> Tensor:
+    """How much of each column (m,) the others cannot predict, over the median column's."""
+    rows = slice(None, None, len(found.x) // 2000 + 1)
+    residual = found.x[rows] - found.offset - found.codes[rows] @ found.dictionary
+    noise = (MAD_TO_SIGMA * residual.abs_().nanmedian(0).values).nan_to_num(0.0)
+    noise = noise.clamp(min=found.sparsity_weight).double()
+    # A column that bends the fit towards itself hides its noise, by as much as its leverage.
+    loadings = found.dictionary * found.codes.square().mean(0).sqrt()[:, None] / noise
+    noise = noise / (1 - leverage(loadings.T, 1.0)).clamp(min=1e-12).sqrt()
+    return (noise / noise.median()).to(residual)
+
+
+def tail_end(sizes: Tensor, start: float) -> float:
+    """The size, from `start` up, beyond which values no longer continue the bulk's tail.
+
+    Real noise has tails heavier than a Gaussian's, but they thin out steadily. Gross errors lie
+    past a gap, or where the thinning stops.
+    """
+    bands = (sizes[sizes > start] / start).log().div_(math.log(_BAND)).clamp_(max=99).long()
+    counts = [*bands.bincount(minlength=1).tolist(), 0]
+    band = 0
+    while counts[band] and counts[band + 1] <= counts[band] / _BAND + math.sqrt(counts[band]):
+        band += 1
+    return start * _BAND**band
+
+
 def as_if_new(residual: Tensor, codes: Tensor, rank_weight: float, threshold: float) -> Tensor:
     """The residuals (n, m) that training rows would have, had each been left out of the fit.
 
     A row pulls the dictionary towards itself by its leverage, so thresholds taken from plain
     training residuals would raise false alarms on new rows.
     """
-    codes = codes.double()
-    gram = codes.T @ codes + rank_weight * torch.eye(codes.shape[1]).to(codes)
-    leverage = (codes * torch.linalg.solve(gram, codes.T).T).sum(1, keepdim=True).clamp(max=0.8)
+    pull = leverage(codes, rank_weight).clamp(max=0.8)[:, None]
     # Only the entries within the threshold pull back.
     share = max(float((some(residual).abs() <= threshold).float().mean()), 0.5)
-    gain = (leverage / (1 - leverage) / share).to(residual)
+    gain = pull / (1 - pull) / share
     return torch.addcmul(residual, gain, residual.clamp(-threshold, threshold))
 
 

@@ -1,6 +1,6 @@
 """Which values and combinations of `RPCAEncoder`'s options make sense."""
 
-from typing import TYPE_CHECKING, get_args, get_type_hints
+from typing import TYPE_CHECKING
 
 from lrframe import UserError
 
@@ -19,6 +19,12 @@ _LEAST = {
     "fit_rows": 2,
     "max_coordinates": 64,
 }
+_CHOICES = {
+    "loss": (None, "unsupervised", "solver", "clean", "separation", "alignment"),
+    "warp": ("translation", "similarity", "affine"),
+    "projection": ("auto", "encoder", "exact"),
+    "update": (None, "closed_form", "recursive"),
+}
 _FREE_AFTER_TRAINING = (
     "mask_threshold",
     "false_alarm_rate",
@@ -36,15 +42,12 @@ def check_options(model: "RPCAEncoder") -> None:
     for name, least in _LEAST.items():
         if (value := getattr(model, name)) is not None and not value >= least:
             raise UserError(f"--model.{name} must be at least {least}, not {value}.")
-    hints = get_type_hints(type(model).__init__)
-    for name in ("loss", "warp", "projection"):
-        if name in hints and getattr(model, name) not in get_args(hints[name]):
-            raise UserError(f"--model.{name} must be one of {', '.join(get_args(hints[name]))}.")
+    for name, choices in _CHOICES.items():
+        if getattr(model, name) not in choices:
+            raise UserError(f"--model.{name} must be one of {', '.join(filter(None, choices))}.")
     shape, separates = model.spec.shape, model.loss == "separation"
     pictures = len(shape) in (2, 3) and min(shape[:2]) > 1
     rules = {
-        "update must be closed_form, recursive or null": model.update
-        in (None, "closed_form", "recursive"),
         "rank_weight must be above 0": model.rank_weight is None or model.rank_weight > 0,
         "false_alarm_rate must lie between 0 and 1": 0 < model.false_alarm_rate < 1,
         "forgetting must be above 0 and at most 1": model.forgetting is None
@@ -53,7 +56,7 @@ def check_options(model: "RPCAEncoder") -> None:
         f"video needs rows that are pictures, not of shape {shape}": pictures or not model.is_video,
         f"loss alignment needs rows that are pictures, not of shape {shape}": pictures
         or model.loss != "alignment",
-        "scale_columns is for vectors, and not for nonnegative or remix_pitch": not model.is_centered
+        "scale_columns is for vectors, without nonnegative or remix_pitch": not model.is_centered
         or (len(shape) == 1 and not model.nonnegative and model.remix_pitch is None),
         "remix_pitch needs --model.loss separation and spectra as rows": model.remix_pitch is None
         or (separates and len(shape) == 1),
@@ -65,6 +68,20 @@ def check_options(model: "RPCAEncoder") -> None:
     for rule, holds in rules.items():
         if not holds:
             raise UserError(f"--model.{rule}.")
+
+
+def check_clean(model: "RPCAEncoder", given: bool) -> None:
+    """Known low-rank parts must be there if the loss needs them, and must not go unused."""
+    if given and not model.needs_clean and model.steps:
+        raise UserError(f"--model.loss {model.loss} does not use --data.clean. Drop one of them.")
+    if model.needs_clean and not given:
+        remedy = (
+            "stereo files with the music on the left and the voice on the right. To split an "
+            "ordinary song without them, use --config rpca/song"
+            if model.spec.info.get("kind") == "sound"
+            else "--data.clean"
+        )
+        raise UserError(f"--model.loss {model.loss} needs known low-rank parts: give {remedy}.")
 
 
 def check_changes(model: "RPCAEncoder", changed: list[str]) -> None:

@@ -7,6 +7,7 @@ from torch import Tensor, nn
 
 from lrframe_rpca import calibration
 from lrframe_rpca.images import pixel_mask
+from lrframe_rpca.solver import MAD_TO_SIGMA
 
 
 class Detector(nn.Module):
@@ -73,19 +74,27 @@ class Detector(nn.Module):
         spread = calibration.noise_level(away, cut, 1e-12)
         self.code_spread = spread.maximum(away.abs().mean(0))
 
-    def learn_normal(self, residual: Tensor, codes: Tensor, observed: Tensor) -> float:
-        """Keep the scores of normal rows, and return the share of entries that are outliers.
+    def learn_normal(
+        self, residual: Tensor, codes: Tensor, observed: Tensor, gross: Tensor
+    ) -> None:
+        """Keep the scores of normal rows. `gross` (n, m) marks the training rows' own outliers.
 
-        Training rows hold outliers too. Normal ones are those with no more than the median number,
-        which is usually none, and they are scored without them.
+        Normal rows have no more of those than the median number, which is usually none, and are
+        scored without them. Rows whose score still stands apart from the rest are dropped.
         """
-        mask = self.mask(residual).float()
-        outliers = mask.sum(1)
-        scores = self.score(
-            torch.addcmul(residual, residual, mask, value=-1), codes, observed - outliers
+        count = gross.sum(1)
+        scores = self.score(residual.masked_fill(gross, 0), codes, observed - count)
+        scores = scores[count <= count.median()].sort().values
+        above = scores - scores.median()
+        spread = MAD_TO_SIGMA * float(above.abs().median())
+        self.normal_scores = (
+            scores[above <= spread * calibration.tail_end(above / spread, 4)] if spread else scores
         )
-        self.normal_scores = scores[outliers <= outliers.median()].sort().values
-        return float(outliers.sum() / observed.sum())
+
+    def beyond_noise(self, residual: Tensor) -> Tensor:
+        """The entries (n, m) that even a heavy tail of the noise does not reach."""
+        sizes = (residual if self.one_sided else residual.abs()) / self.noise
+        return sizes > calibration.tail_end(sizes, calibration.gross(residual.shape[1]))
 
     def set_alarm(self, false_alarm_rate: float) -> None:
         level = calibration.alarm_level(self.normal_scores, false_alarm_rate)

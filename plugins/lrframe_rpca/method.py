@@ -17,9 +17,9 @@ from lrframe import (
     UserError,
     distributed,
 )
-from lrframe_rpca import fitting, losses
+from lrframe_rpca import closing, fitting, losses
 from lrframe_rpca.alignment import Warper
-from lrframe_rpca.checks import check_changes, check_options
+from lrframe_rpca.checks import check_changes, check_clean, check_options
 from lrframe_rpca.detector import Detector
 from lrframe_rpca.network import Encoder
 from lrframe_rpca.pipeline import Pipeline
@@ -38,7 +38,7 @@ class RPCAEncoder(Method):
         rank: The most atoms that the dictionary may have (q). By default, from the data.
         rank_weight: The weight on the low-rank part (lambda*). By default, from the data.
         sparsity_weight: The weight on the outliers (lambda). By default, the noise level. Both
-            weights are in the input's units, or in robust standard deviations if columns are scaled.
+            are in the input's units, or in robust standard deviations if columns are scaled.
         mask_threshold: How far from the low-rank part an outlier lies, in the input's units.
             By default, further than noise reaches.
         false_alarm_rate: The share of normal rows whose score raises the alarm.
@@ -47,14 +47,15 @@ class RPCAEncoder(Method):
         nonnegative: Keep both parts at or above 0, as suits spectra.
         robust: False gives ordinary PCA of the same rank, as a baseline.
         video: Rows are a fixed camera's frames in order. By default, true for the video reader.
-        min_contrast: In video, the least default mask threshold, in standard deviations of the scene.
+        min_contrast: In video, the least default mask threshold, over the scene's contrast.
         mask_smoothing: In video, the odd side of the window that tidies masks; 1 for none.
         fit_rows: Evenly spaced rows to fit the dictionary to. By default, up to 128 MB of them.
         max_iterations: The batch solver's limit.
         layers: Solver steps in the encoder (T).
         loss: `unsupervised` minimises the objective; `solver` imitates the exact solver; `clean`
             learns from known low-rank parts; `separation` learns both parts freely from those;
-            `alignment` minimises the objective over a warp for each image too.
+            `alignment` minimises the objective over a warp for each image too. By default,
+            `clean` if the data has known parts, and else `unsupervised`.
         adapt_dictionary: Train the dictionary (U) with the encoder.
         learn_matrices: Give each layer its own H and W, not only its own thresholds and steps.
         remix_pitch: For separation, train on new pairs of music and voice, each moved in pitch by
@@ -72,7 +73,10 @@ class RPCAEncoder(Method):
     """
 
     accepts_missing = True
+    accepts_resized = False
     scored = ("score", "alarm")
+    monitor = ("auroc", "max")
+    control = "pca"
 
     def __init__(
         self,
@@ -90,9 +94,7 @@ class RPCAEncoder(Method):
         fit_rows: int | None = None,
         max_iterations: int = 500,
         layers: int = 3,
-        loss: Literal[
-            "unsupervised", "solver", "clean", "separation", "alignment"
-        ] = "unsupervised",
+        loss: Literal["unsupervised", "solver", "clean", "separation", "alignment"] | None = None,
         adapt_dictionary: bool = False,
         learn_matrices: bool = False,
         remix_pitch: float | None = None,
@@ -144,19 +146,23 @@ class RPCAEncoder(Method):
 
     @property
     def needs_clean(self) -> bool:
-        return self.loss in ("clean", "separation")
+        return self.facts.get("loss") in ("clean", "separation")
+
+    def _projection(self) -> Literal["refined", "encoder", "exact"]:
+        if self.projection == "auto":
+            return "encoder" if self.needs_clean else "refined"
+        return self.projection
 
     def build(self, spec: DataSpec) -> None:
         check_options(self)
         separates = self.loss == "separation"
-        alone = self.projection == "encoder" or self.needs_clean
         self.pipeline = Pipeline(
             Encoder(
                 self.layers, self.nonnegative, self.learn_matrices, self.adapt_dictionary, separates
             ),
             Detector(spec.shape, self.nonnegative, self.mask_smoothing if self.is_video else 1),
             Warper(spec.shape, self.warp) if self.loss == "alignment" else None,
-            "exact" if self.projection == "exact" else "encoder" if alone else "refined",
+            self._projection(),
             self.is_centered,
             separates,
         )
@@ -170,12 +176,9 @@ class RPCAEncoder(Method):
 
     def prepare(self, data: DataModule) -> None:
         rows, index, clean = data.rows["train"], self.fit_index(), None
-        if self.needs_clean != ("clean" in rows.extras) and (self.needs_clean or self.steps):
-            raise UserError(
-                f"--model.loss {self.loss} needs each row's low-rank part: give --data.clean, or stereo sound with the reader option `stems`."
-                if self.needs_clean
-                else "known clean parts are only learnt from with --model.loss clean or separation."
-            )
+        self.facts["loss"] = self.loss or ("clean" if "clean" in rows.extras else "unsupervised")
+        check_clean(self, given="clean" in rows.extras)
+        self.pipeline.projection = self._projection()
         if self.needs_clean:
             clean = torch.as_tensor(rows.extras["clean"][index], dtype=torch.float32)
         self.facts |= fitting.fit_dictionary(self, rows.tensor(index), clean)
@@ -213,7 +216,7 @@ class RPCAEncoder(Method):
                     mixed = losses.remix(*whole, stretch=self.remix_pitch)
                     x, clean = (rows[distributed.shard(part["total"])] for rows in mixed)
                 each = losses.separation(encoder, x, clean)
-            elif self.loss in ("solver", "clean"):
+            elif self.facts["loss"] in ("solver", "clean"):
                 each = losses.supervised(encoder, x, clean)
             else:
                 each = losses.unsupervised(encoder, x, len(self.fit_index()))
@@ -222,14 +225,14 @@ class RPCAEncoder(Method):
     def finish(self) -> None:
         self.pipeline.eval().encoder.settle()
         x = self.data.rows["train"].tensor(self.fit_index())
-        self.facts |= fitting.calibrate(self, x.to(self.device))
+        self.facts |= closing.calibrate(self, x.to(self.device))
 
     def loaded(self, changed: list[str]) -> None:
         check_changes(self, changed)
         if "mask_threshold" in changed:
-            self.facts |= fitting.set_mask_threshold(self)
+            self.facts |= closing.set_mask_threshold(self)
         if "false_alarm_rate" in changed:
-            self.facts |= fitting.set_alarm(self)
+            self.facts |= closing.set_alarm(self)
 
     @torch.no_grad()
     def forward(self, x: Tensor) -> dict[str, Tensor]:
@@ -257,6 +260,9 @@ class RPCAEncoder(Method):
             "false_alarm_rate": float(alarm[~odd].mean()),
         }
 
+    def measure(self, data: DataModule) -> dict[str, float]:
+        return closing.measure(self, data.rows["train"])
+
     def baselines(self) -> dict[str, dict[str, Any]]:
         exact = {"steps": 0, "projection": "exact"}
         return {
@@ -264,6 +270,18 @@ class RPCAEncoder(Method):
             "exact": exact,
             "untrained": {"steps": 0, "projection": "encoder"},
         }
+
+    def exported(self) -> nn.Module:
+        if self.loss == "alignment":
+            raise UserError(
+                "a model with --model.loss alignment cannot be exported, for it searches for each "
+                "image's warp. Use `lrframe predict`."
+            )
+        if self.update is not None:
+            raise UserError(
+                "an exported model cannot update its dictionary: pass --model.update null."
+            )
+        return self.pipeline
 
     def figures(self, data: DataModule) -> dict[str, "Figure"]:
         from lrframe_rpca.figures import figures

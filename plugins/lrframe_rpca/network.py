@@ -1,11 +1,12 @@
-"""The encoder: a fixed number of solver steps, with what the solver holds constant made learnable."""
+"""The encoder: a fixed number of solver steps, with the solver's constants made learnable."""
 
 import math
 
 import torch
 from torch import Tensor, nn
 
-from lrframe_rpca.functional import clip, objective, project, shrink, whitening
+from lrframe_rpca.functional import clip, objective, shrink, whitening
+from lrframe_rpca.projection import Projector
 
 
 class Encoder(nn.Module):
@@ -20,7 +21,7 @@ class Encoder(nn.Module):
         nonnegative: Keep codes, atoms and outliers at or above 0.
         learn_matrices: Give each layer its own corrections to H and W, of the dictionary's size.
         adapt_dictionary: Make the dictionary learnable too.
-        relative: Scale thresholds by each row's rms, so that its loudness does not change its split.
+        relative: Scale thresholds by each row's rms, so that loudness does not change a split.
     """
 
     dictionary: Tensor
@@ -185,15 +186,11 @@ class Encoder(nn.Module):
 
     def exact(self, x: Tensor, start: Tensor | None = None, tolerance: float = 1e-3) -> Tensor:
         """The codes (n, q) that the plain iteration tends to."""
-        return project(
-            self.seen(x),
-            self.seen(self.dictionary),
-            float(self._ridge()),
-            float(self.sparsity_weight),
-            nonnegative=self.nonnegative,
-            start=start,
-            tolerance=tolerance,
-        ).codes
+        atoms, weights = self.seen(self.dictionary), (self._ridge(), self.sparsity_weight)
+        projector = Projector(atoms, self.white, *weights, self.nonnegative, tolerance)
+        if torch.compiler.is_exporting():
+            return projector.traced(self.seen(x), start)
+        return projector.solve(self.seen(x), start).codes
 
     @torch.no_grad()
     def warm_start(self, x: Tensor, typical: Tensor) -> None:

@@ -10,11 +10,11 @@ import torch
 from torch import Tensor
 
 from lrframe import UserError
-from lrframe_rpca.functional import project, shrink
+from lrframe_rpca.factors import Factors
+from lrframe_rpca.functional import shrink
 
 MAD_TO_SIGMA = 1.4826
 _DECAY = 0.6  # the fastest that the threshold shrinks in one iteration
-_MOMENTUM = 0.4
 _SAMPLE = 20_000  # entries from which the noise level is estimated
 
 
@@ -97,107 +97,13 @@ def typical_size(values: Tensor) -> float:
     return float(sizes.median()) if len(sizes) else 1.0
 
 
-class _Factors:
-    """The low-rank part as ``offset + left @ right``, improved by block coordinate descent.
-
-    ``right`` has orthonormal rows. A few more than the rank are kept, so that the rank can grow.
-    """
-
-    def __init__(self, x: Tensor, max_rank: int, center: bool) -> None:
-        self.x, self.max_rank, self.center = x, max_rank, center
-        self.gaps = bool(x.sum().isnan())
-        self.generator = torch.Generator().manual_seed(0)
-        self.left, self.right = x.new_zeros(len(x), 0), x.new_zeros(0, x.shape[1])
-        self.previous = self.ahead = (self.left, self.right)
-        self.offset, self.residual = x.new_zeros(x.shape[1]), torch.empty_like(x)
-
-    @property
-    def rank(self) -> int:
-        return self.left.shape[1]
-
-    def look_ahead(self, momentum: float) -> Tensor:
-        """The residual (n, m) at the extrapolated point from which the next step starts."""
-        left = torch.cat([(1 + momentum) * self.left, -momentum * self.previous[0]], 1)
-        self.ahead = (left, torch.cat([self.right[: self.rank], self.previous[1]]))
-        torch.addmm(self.x, *self.ahead, alpha=-1, out=self.residual)
-        return self.residual.sub_(self.offset) if self.center else self.residual
-
-    def noise(self, threshold: float) -> Tensor:
-        """Take the outliers out of the last residual, in place."""
-        self.residual.clamp_(-threshold, threshold)
-        return self.residual.nan_to_num_(0.0) if self.gaps else self.residual
-
-    def step(self, rank_weight: float, threshold: float) -> tuple[float, float]:
-        """Update outliers, codes and atoms. Returns the rms change, overall and at its worst."""
-        noise, (left, right), basis = self.noise(threshold), self.ahead, self._basis()
-        drift = noise.mean(0) if self.center else torch.zeros_like(self.offset)
-        if self.center:
-            self.offset += drift
-            noise -= drift
-        # One subspace iteration on x - outliers, which is left @ right + noise and never formed.
-        span = torch.linalg.qr(torch.addmm(left @ (right @ basis.T), noise, basis.T)).Q
-        reduced = torch.addmm(span.T @ left @ right, span.T, noise)
-        vectors, values, rotation = (
-            part.to(noise.dtype) for part in torch.linalg.svd(reduced.T.double(), False)
-        )
-        values = values - rank_weight
-        rank = min(int((values > 0).sum()), self.max_rank)
-        self.previous = old_left, old_right = self.left, self.right[: self.rank]
-        self.left, self.right = span @ rotation[:rank].T * values[:rank], vectors.T
-
-        by_row = self.left - old_left @ (old_right @ vectors[:, :rank])
-        by_column = span.T @ self.left @ self.right[:rank] - span.T @ old_left @ old_right
-        rows = (by_row / threshold).square().sum(1) / noise.shape[1]
-        columns = (by_column / threshold).square().sum(0) / len(noise) + (drift / threshold) ** 2
-        return math.sqrt(columns.mean()), math.sqrt(max(rows.max(), columns.max()))
-
-    def rescue(self, rank_weight: float, threshold: float) -> None:
-        """Solve afresh for the rows and columns that a shrinking threshold has left behind.
-
-        They show as outliers from end to end, and would creep back by λ or less per iteration.
-        """
-        self.look_ahead(0.0)
-        full = self.noise(threshold).div_(threshold).square_()
-        seen = ~self.x.isnan() if self.gaps else self.x.new_ones(1, 1)
-        rows, columns = (full.mean(k) > 0.7 * seen.float().mean(k) for k in (1, 0))
-        if not self.rank or not (rows.any() or columns.any()):
-            return
-        codes, atoms = self.balanced()
-        weights = (rank_weight, threshold)
-        codes[rows] = project(self.x[rows] - self.offset, atoms, *weights).codes
-        behind = self.x[:, columns] - self.offset[columns]
-        atoms[:, columns] = project(behind.T, codes.T, *weights).codes.T
-        basis, triangle = torch.linalg.qr(atoms.T)
-        self.left, self.right[: self.rank] = codes @ triangle.T, basis.T
-        self.previous = (self.left, self.right[: self.rank])
-
-    def _basis(self) -> Tensor:
-        width = min(self.rank + max(6, self.rank // 2), self.max_rank + 2, *self.x.shape)
-        if width <= len(self.right):
-            return self.right[:width]
-        fresh = torch.randn(width - len(self.right), self.x.shape[1], generator=self.generator)
-        return torch.cat([self.right, fresh.to(self.x)])
-
-    def spectral_norm(self, threshold: float) -> float:
-        """That of the final noise outside the factors' spans, by Lanczos iteration."""
-        self.look_ahead(0.0)
-        noise = self.noise(threshold).div_(threshold)
-        left, right = torch.linalg.qr(self.left).Q, self.right[: self.rank]
-        noise.addmm_(left, left.T @ noise, alpha=-1).addmm_(noise @ right.T, right, alpha=-1)
-        noise = noise if len(noise) >= noise.shape[1] else noise.T
-        basis = torch.randn(noise.shape[1], 1, generator=self.generator).to(noise)
-        for _ in range(min(20, noise.shape[1] - 1)):
-            basis = torch.linalg.qr(torch.cat([basis, noise.T @ (noise @ basis[:, -1:])], 1)).Q
-        return float(torch.linalg.matrix_norm(noise @ basis, 2)) * threshold
-
-    def balanced(self) -> tuple[Tensor, Tensor]:
-        """Codes and dictionary with equal norms, as the factorised problem has them."""
-        root = self.left.double().norm(dim=0).sqrt().to(self.left.dtype)
-        return self.left / root, self.right[: self.rank] * root[:, None]
+def _momentum(iterations: int) -> float:
+    """Little suits an easy problem. One that is still going after a while gains from more."""
+    return min(max(0.4, 1 - 6 / (iterations + 1)), 0.95)
 
 
 def _noise_edge(
-    sizes: Tensor, factors: _Factors, observed: float, threshold: float, ratio: float
+    sizes: Tensor, factors: Factors, observed: float, threshold: float, ratio: float
 ) -> float:
     """λ*/λ just above the spectral norm that the clipped residual would have as pure noise."""
     (n, m), rank = factors.x.shape, factors.rank
@@ -245,7 +151,7 @@ def decompose(
     x = as_matrix(x, rank)
     if (rank_weight is not None and rank_weight <= 0) or (sparsity_weight or 0) < 0:
         raise UserError("rank_weight must be above 0 and sparsity_weight at least 0.")
-    factors = _Factors(x, rank or min(x.shape) // (1 if rank_weight else 2), center)
+    factors = Factors(x, rank or min(x.shape) // (1 if rank_weight else 2), center)
     sample = torch.randint(x.numel(), (_SAMPLE,), generator=factors.generator).to(x.device)
     sample = sample[~x.view(-1)[sample].isnan()]
     size = typical_size(x.view(-1)[sample])
@@ -260,7 +166,7 @@ def decompose(
     weight, iterations, arrived, converged = 0.0, 0, 0, False
     while not converged and iterations < max_iterations:
         iterations += 1
-        sizes = factors.look_ahead(_MOMENTUM).view(-1)[sample].abs()
+        sizes = factors.look_ahead(_momentum(arrived)).view(-1)[sample].abs()
         noise = max(MAD_TO_SIGMA * float(sizes.median()), resolution)
         target = max(noise if sparsity_weight is None else sparsity_weight, rounding)
         # A step moves an entry by at most the threshold, so it waits for the slowest row or column.
@@ -298,7 +204,7 @@ def decompose(
     rested = threshold <= 3 * rounding  # without noise there is no shrinkage to undo
     while not rested and iterations < result.iterations + max_iterations:
         iterations += 1
-        factors.look_ahead(_MOMENTUM)
+        factors.look_ahead(_momentum(iterations - result.iterations))
         rested = at_rest(*factors.step(weight, threshold), threshold)
     codes, dictionary = factors.balanced()
     result = replace(result, codes=codes, dictionary=dictionary, rank_weight=weight)

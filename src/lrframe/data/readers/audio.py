@@ -24,8 +24,8 @@ class Analysis:
         sample_rate: Every file is resampled to this, so that a column is always one frequency.
         window: Samples in a frame. A row has `window // 2 + 1` values.
         hop: Samples from one frame to the next.
-        stems: If all files are stereo, take the left channel as the music, which becomes the rows'
-            `clean` part, and the right as the voice. The rows themselves stay the same.
+        stems: If all files are stereo with unrelated channels, take the left as the music, which
+            becomes the rows' `clean` part, and the right as the voice. The rows stay the same.
     """
 
     sample_rate: int = 16_000
@@ -73,7 +73,8 @@ def read(path: Path, options: ReadOptions) -> Rows:
         from lrframe.output.sound import write_sound
     except ImportError as error:
         raise UserError("reading sound needs soundfile: pip install 'lrframe[audio]'.") from error
-    given, known = options.reader_options or {}, [field.name for field in fields(Analysis)]
+    given = {name: v for name, v in (options.reader_options or {}).items() if name != "like"}
+    known = [field.name for field in fields(Analysis)]
     for name in given.keys() - known:
         raise unknown("reader option", name, known)
     analysis = Analysis(**given)
@@ -107,7 +108,8 @@ def _magnitudes(path: Path, analysis: Analysis) -> list[Tensor]:
     spectra = analysis.spectra(sound) / len(sound)
     mixture = spectra.sum(0)
     size = mixture.abs()
-    if not (analysis.stems and len(sound) == 2):
+    # An ordinary stereo mix has much the same sound in both channels, and would teach nonsense.
+    if not (analysis.stems and len(sound) == 2 and torch.cosine_similarity(*sound, 0).abs() < 0.3):
         return [size]
     # The part in phase with the mixture, so that music and voice add up to it exactly.
     music = (spectra[0] * mixture.sgn().conj()).real

@@ -1,0 +1,12 @@
+# Splits one song into voice.wav and music.wav by what repeats in it, with no training data
+model:
+  class_path: RPCAEncoder
+  init_args:
+    nonnegative: true
+    rank: 20
+data:
+  class_path: UnlabeledDataModule
+  init_args:
+    batch_size: 128
+    reader: audio
+save_outputs: outputs
