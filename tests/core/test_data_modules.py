@@ -145,7 +145,8 @@ def test_classes_keep_their_spelling(labels, classes):
 
 
 @pytest.mark.parametrize(
-    ("label", "cause"), [("Cat", "may be one class or two"), ("N/A", "may mean that there is none")]
+    ("label", "cause"),
+    [("cAt", "may mean one thing or several"), ("N/A", "may mean that there is none")],
 )
 def test_ambiguous_labels_are_refused(label, cause):
     Path("t.csv").write_text(f"a,y\n1,cat\n2,dog\n3,{label}\n")
@@ -157,3 +158,13 @@ def test_a_misspelt_label_is_never_learnt_from():
     Path("t.csv").write_text("a,group\n1,2\n3,4\n")
     with pytest.raises(UserError, match="Did you mean 'group'"):
         ready(lrframe.UnlabeledDataModule("t.csv", label="grup"))
+
+
+def test_case_is_ignored_in_words_but_not_guessed_in_codes():
+    Path("t.csv").write_text("a,y\nRed,GOOD\nred,Good\nRED.,Good\nblue,no\nblue,No\nblue,no\n")
+    data = ready(lrframe.SemiSupervisedDataModule("t.csv", label="y"))
+    assert (data.spec.classes, data.spec.feature_names) == (("Good", "no"), ("a=blue", "a=red"))
+    assert data.rows["labeled"].y.tolist() == [0, 0, 0, 1, 1, 1]
+    Path("t.csv").write_text("genotype,y\nAA,x\nAa,y\n")
+    with pytest.raises(UserError, match="categories 'AA', 'Aa' may mean one thing or several"):
+        ready(lrframe.SemiSupervisedDataModule("t.csv", label="y"))

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from lrframe.data import limits
-from lrframe.data.options import fold
 from lrframe.data.rows import Rows
 from lrframe.data.spec import DataSpec
+from lrframe.data.spelling import fold, group
 from lrframe.errors import UserError, listing
 
 _WHOLE = re.compile(r"0|-?[1-9]\d{0,17}")
@@ -61,7 +61,8 @@ def _key(label: Any) -> Any:
 def find_classes(rows: Rows) -> tuple[Any, ...]:
     """The distinct labels in order, as whole numbers if that is how all are spelt."""
     y = _one_column(rows)
-    found = np.unique(y[~blank(y)]).tolist()
+    distinct, counts = np.unique(y[~blank(y)], return_counts=True)
+    found = distinct.tolist()
     limits.require_within(rows.origin, len(found), limits.CLASSES, "classes")
     if y.dtype.kind == "f" and all(label.is_integer() for label in found):
         return tuple(int(label) for label in found)
@@ -69,19 +70,16 @@ def find_classes(rows: Rows) -> tuple[Any, ...]:
         return tuple(found)
     if all(_WHOLE.fullmatch(label) for label in found):
         return tuple(sorted(int(label) for label in found))
-    spelling: dict[Any, str] = {}
-    for label in found if rows.label_names else ():
-        if _PLACEHOLDER.fullmatch(fold(label)):
-            raise UserError(
-                f"{rows.origin}: the label {label!r} in row {np.argmax(y == label) + 1} may mean "
-                "that there is none. Leave the cell blank, or give the class another name."
-            )
-        if spelling.setdefault(_key(label), label) != label:
-            raise UserError(
-                f"{rows.origin}: the labels {spelling[_key(label)]!r} and {label!r} may be one "
-                "class or two. Spell them alike, or rename one."
-            )
-    return tuple(found)
+    if not rows.label_names:  # only a table's cells are typed by hand
+        return tuple(found)
+    for label in filter(lambda label: _PLACEHOLDER.fullmatch(fold(label)), found):
+        raise UserError(
+            f"{rows.origin}: the label {label!r} in row {np.argmax(y == label) + 1} may mean "
+            "that there is none. Leave the cell blank, or give the class another name."
+        )
+    commonest_first = [found[index] for index in np.argsort(-counts, kind="stable")]
+    spellings = group(commonest_first, _key, f"{rows.origin}: the labels")
+    return tuple(sorted(each[0] for each in spellings))
 
 
 def class_numbers(rows: Rows, classes: tuple[Any, ...]) -> np.ndarray:

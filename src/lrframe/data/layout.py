@@ -6,9 +6,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from lrframe.data.options import fold
 from lrframe.data.rows import Rows
 from lrframe.data.spec import DataSpec
+from lrframe.data.spelling import fold
 from lrframe.data.store import cuts, store
 from lrframe.errors import UserError, listing
 

@@ -1,6 +1,5 @@
 """How to read a data source."""
 
-import unicodedata
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from typing import Any, Literal
@@ -54,8 +53,3 @@ class ReadOptions:
 
 def as_list(names: str | list[str] | None) -> list[str]:
     return [names] if isinstance(names, str) else list(names or [])
-
-
-def fold(name: object) -> str:
-    """A name or category as it is compared: spaces, case and a final full stop do not count."""
-    return " ".join(unicodedata.normalize("NFKC", str(name)).split()).casefold().removesuffix(".")

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from lrframe.data.options import fold
+from lrframe.data.spelling import fold, group
 from lrframe.errors import UserError
 
 MISSING = ("", "NA", "N/A", "n/a", "NaN", "null", "NULL", "#N/A")
@@ -99,7 +99,9 @@ def is_wordy(column: pa.ChunkedArray, decimal: str) -> bool:
 def categories(column: pa.ChunkedArray, where: str) -> tuple[np.ndarray, tuple[str, ...]]:
     """A code for each row, NaN where blank, and the categories that the codes stand for."""
     encoded = text(column).combine_chunks().dictionary_encode()
-    spellings = [re.sub(r"^(-?\d+)\.0+$", r"\1", fold(s)) for s in encoded.dictionary.to_pylist()]
+    written = encoded.dictionary.to_pylist()
+    group(written, fold, f"{where}: the categories")
+    spellings = [re.sub(r"^(-?\d+)\.0+$", r"\1", fold(cell)) for cell in written]
     found = tuple(sorted(set(spellings) - {""}))
     for category in found:
         if re.match(_ERROR, category):

@@ -6,8 +6,9 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 from lrframe.data import limits
-from lrframe.data.options import ReadOptions, as_list, fold
+from lrframe.data.options import ReadOptions, as_list
 from lrframe.data.readers.cells import begins_as_measurement, is_number
+from lrframe.data.spelling import fold
 from lrframe.errors import MissingLabel, UserError, listing, unknown
 
 TITLE = "If a title stands above the header, pass --data.skip_rows."
@@ -73,7 +74,7 @@ def column_roles(header: list[str], options: ReadOptions, origin: str) -> Roles:
             more = f" Also absent: {listing(lacking[1:])}." if lacking[1:] else ""
             if any(map(is_number, names)):
                 more += " If the file has no header, pass --data.header false."
-            elif sum(map(bool, names)) == 1:
+            elif len(names) == 1 or not all(names[1:]):
                 more += f" {TITLE}"
             raise error(f"{unknown(kind, lacking[0], names, origin)}{more}")
         return [position[fold(name)] for name in as_list(wanted)]

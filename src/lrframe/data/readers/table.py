@@ -10,10 +10,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from lrframe.data import limits
-from lrframe.data.options import fold
 from lrframe.data.readers import cells
 from lrframe.data.readers.header import FIRST_ROWS, Roles
 from lrframe.data.rows import Rows
+from lrframe.data.spelling import fold
 from lrframe.data.store import cuts, store
 from lrframe.errors import UserError, listing
 
