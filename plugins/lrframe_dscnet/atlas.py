@@ -71,10 +71,10 @@ class Atlas(nn.Module):
         merged = coefficients.new_zeros(len(self.rows), len(self.rows))
         return merged.index_add_(1, self.entries, coefficients[self.rows])
 
-    def assign(self, labels: Tensor, links: Tensor, affinity: Tensor) -> None:
+    def assign(self, labels: Tensor, links: Tensor, affinity: Tensor, eigenvalues: Tensor) -> None:
         """Keep the clusters, with what `forward` and the figures need of the graph."""
         by_size = labels[self.entries].bincount().argsort(descending=True, stable=True)
-        self.labels = by_size.argsort()[labels]
+        self.labels, self.eigenvalues = by_size.argsort()[labels], eigenvalues
         everyone = torch.arange(len(labels), device=labels.device)
         self.residuals = in_blocks(lambda i: self._residual(self.codes[i], links[i]), everyone, 512)
         side = min(_PICTURE_SIDE, len(labels))

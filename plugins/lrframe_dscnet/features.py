@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -9,7 +10,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from lrframe import Rows
+from lrframe import Rows, UserError
 from lrframe.nn import Encoder, Scale, build_encoder, channels_first
 from lrframe_dscnet.functional import in_blocks, length, principal_axes, unit
 
@@ -32,6 +33,8 @@ class Gradients(Encoder):
 
     def __init__(self, shape: Sequence[int], grid: int = 16) -> None:
         super().__init__()
+        if grid < 1:
+            raise UserError(f"the grid of gradients must be at least 1, not {grid}.")
         channels, *sides = channels_first(torch.empty(0, *shape)).shape[1:]
         self.size = [min(side, _PIXELS_PER_CELL * grid) for side in sides]
         self.shrinks = self.size != sides
@@ -108,11 +111,7 @@ class Features(nn.Module):
         size = math.prod(shape)
         if kind != "raw":
             self.scale = Scale(shape)
-            self.encoder = (
-                Gradients(shape, **options)
-                if kind == "gradients"
-                else build_encoder(kind, shape, **options).requires_grad_(False).eval()
-            )
+            self.encoder = _frozen_encoder(kind, shape, options)
             size = self.encoder.out_features
         kept = size if dimensions is None or as_image else min(size, dimensions)
         # With a constant beside them, centred rows keep their distance from the centre when scaled
@@ -171,6 +170,15 @@ class Features(nn.Module):
         if self.lifts:
             x = F.pad(x, (0, 1), value=1.0)
         return unit(x) * length(x).clamp(min=1e-3) ** self.length_power
+
+
+def _frozen_encoder(kind: str, shape: Sequence[int], options: dict[str, Any]) -> Encoder:
+    make = Gradients if kind == "gradients" else partial(build_encoder, kind)
+    try:
+        encoder: Encoder = make(shape, **options)
+    except TypeError as error:
+        raise UserError(f"--model.feature_options {options} do not suit {kind}: {error}") from error
+    return encoder.requires_grad_(False).eval()
 
 
 def _batch_size(rows: Rows) -> int:

@@ -1,6 +1,5 @@
 """`DSCNet`: its phases, the closing clustering, prediction and baselines."""
 
-import warnings
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -8,11 +7,10 @@ import torch
 from torch import Tensor, nn
 
 from lrframe import Batch, DataModule, DataSpec, Phase, UserError, distributed
-from lrframe.nn import channels_first
-from lrframe_dscnet import network, spectral
-from lrframe_dscnet.affinity import link_affinity, simple_affinity, subspace_affinity
+from lrframe_dscnet import network, scores
 from lrframe_dscnet.atlas import Atlas
-from lrframe_dscnet.choose import choose_ridge
+from lrframe_dscnet.choose import choose_features, choose_ridge, make_features
+from lrframe_dscnet.clustering import cluster
 from lrframe_dscnet.features import Features
 from lrframe_dscnet.functional import (
     combine,
@@ -22,92 +20,45 @@ from lrframe_dscnet.functional import (
     unit,
 )
 from lrframe_dscnet.options import Options
-from lrframe_dscnet.scores import agreement
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-_WIDTHS = {"residual": (256,), "conv": (10, 20, 30), "mlp": (512, 128), "none": ()}
-_SAMPLE_ROWS = 8192
-_SAMPLE_VALUES = 2**26
-# In few dimensions, directions from the origin fall into arcs that only look like clusters.
-_LEAST_LINEAR_DIMENSIONS = 10
-# How much clearer a later candidate's clusters must be than the first's, which is the safer.
-_MARGIN = {"gradients": 1.5, "raw": 1.1}
+# The share of the features' variance below which the codes have collapsed.
 _COLLAPSED = 1e-4
-_CLUSTERING_OPTIONS = (
-    *("n_clusters", "max_clusters", "neighbors", "clustering", "affinity", "keep_mass"),
-    *("subspace_dimension", "affinity_power", "unit_diagonal", "spare_vectors", "novelty_quantile"),
-)
 
 
 class DSCNet(Options):
     """Groups unlabelled images or vectors by which other rows express each one."""
+
+    monitor = ("accuracy", "max")
+    control = "raw"
 
     def build(self, spec: DataSpec) -> None:
         self.check_options(spec)
         self.atlas = Atlas()
         self.coefficients = nn.Parameter(torch.empty(0), self.self_expression == "dense")
         self._cache: Tensor | None = None
-        if "features" in self.facts:
-            self._build_on(self._front(self.facts["features"], self.facts["centered"]))
-
-    def _front(self, kind: str, center: bool) -> Features:
-        options, as_image = self.feature_options or {}, self.autoencoder == "conv"
-        return Features(
-            self.spec.shape, kind, options, center, self.dimensions, self.length_power, as_image
-        )
+        if "features" in self.facts:  # on loading; otherwise `prepare` chooses them
+            kind, center = self.facts["features"], self.facts["centered"]
+            self._build_on(make_features(self, spec.shape, kind, center))
 
     def _build_on(self, front: Features) -> None:
         self.front = front
-        widths = self.widths or _WIDTHS[self.autoencoder]
-        if self.autoencoder == "conv":
-            kernels = self.kernels or [3] * len(widths)
-            if len(kernels) != len(widths):
-                raise UserError(f"--model.kernels needs {len(widths)} values, one for each width.")
-            shape = channels_first(torch.empty(0, *self.spec.shape)).shape[1:]
-            self.network = network.convolutional(shape, widths, kernels)
-        elif self.autoencoder == "none":
-            self.network = network.Autoencoder()
-        else:
-            make = network.residual if self.autoencoder == "residual" else network.fully_connected
-            self.network = make(front.width, widths)
+        self.network = network.build(
+            self.autoencoder, self.spec.shape, front.width, self.widths, self.kernels
+        )
 
     def prepare(self, data: DataModule) -> None:
         rows = data.rows["train"]
         self.check_memory(len(rows))
-        size = min(_SAMPLE_ROWS, max(1024, _SAMPLE_VALUES // int(np.prod(rows.shape))))
-        sample = torch.randperm(len(rows))[:size].sort().values.numpy()
-        fronts = [self._front(*candidate) for candidate in self._candidates()]
-        samples = [front.fit(rows, sample, self.standardize) for front in fronts]
-        best = 0
-        if len(fronts) > 1:
-            qualities = [self._choose_ridge(features)[1] for features in samples]
-            qualities[0] *= _MARGIN[fronts[0].kind]
-            best = int(np.argmax(qualities))
-        self._build_on(fronts[best])
-        self._cache = samples[best] if len(sample) == len(rows) else None
+        front, sample = choose_features(self, rows)
+        self._build_on(front)
+        self._cache = sample if len(sample) == len(rows) else None
         self._fingerprint = rows.fingerprint
-        self.facts |= {"features": self.front.kind, "centered": self.front.center}
+        self.facts |= {"features": front.kind, "centered": front.center}
         if self.self_expression == "dense":
             self.coefficients = nn.Parameter(torch.zeros(len(rows), len(rows)))
-
-    def _candidates(self) -> list[tuple[str, bool]]:
-        """The kinds of features to try, each centred or not. The first is the safest."""
-        shape, center = self.spec.shape, self.center is not False
-        if self.features not in ("auto", "raw") or self.autoencoder == "conv":
-            return [(self.features.replace("auto", "raw"), center)]
-        if self.features == "auto" and len(shape) in (2, 3):
-            return [("gradients", center), ("raw", bool(self.center))]
-        if self.center is None and np.prod(shape) >= _LEAST_LINEAR_DIMENSIONS:
-            return [("raw", True), ("raw", False)]
-        return [("raw", center)]
-
-    def _choose_ridge(self, codes: Tensor) -> tuple[float, float]:
-        return choose_ridge(codes, self.neighbors, self.n_clusters, self._most_clusters(len(codes)))
-
-    def _most_clusters(self, rows: int) -> int:
-        return max(2, min(self.max_clusters, rows // (self.neighbors + 1)))
 
     # Training.
 
@@ -156,8 +107,7 @@ class DSCNet(Options):
     @torch.no_grad()
     def _start_finetuning(self) -> None:
         codes = self._encode_all()
-        ridge = self.penalty_weight or self._choose_ridge(codes)[0]
-        self.facts["penalty_weight"] = ridge
+        ridge = self.facts["penalty_weight"] = choose_ridge(self, codes)
         if self.self_expression == "sparse":
             self.atlas.store(codes)
             self.atlas.index(ridge)
@@ -223,73 +173,19 @@ class DSCNet(Options):
         self._cluster()
 
     def loaded(self, changed: list[str]) -> None:
-        sparse = self.self_expression == "sparse"
-        free = [*_CLUSTERING_OPTIONS, *(["penalty_weight"] if sparse else [])]
-        for name in changed:
-            if name not in free:
-                raise UserError(
-                    f"--model.{name} shaped the training, so it needs a new fit. A saved model "
-                    f"can change {', '.join(free)}."
-                )
+        self.check_changes(changed)
         if changed and self.finished:
             self.check_memory(len(self.atlas.codes))
             if "penalty_weight" in changed:
-                ridge = self.penalty_weight or self._choose_ridge(self.atlas.codes)[0]
-                self.facts["penalty_weight"] = ridge
+                self.reseed(5)
+                self.facts["penalty_weight"] = choose_ridge(self, self.atlas.codes)
             self._cluster()
 
     @torch.no_grad()
     def _cluster(self) -> None:
         self.reseed(4)
-        atlas, rows = self.atlas, len(self.atlas.codes)
-        atlas.index(self.facts["penalty_weight"])
-        links = atlas.links(self.neighbors)
-        clusters = min(self.n_clusters or self._estimate_clusters(links), rows)
-        if clusters < (self.n_clusters or 0):
-            warnings.warn(f"only {rows} rows differ, so there are {rows} clusters.", stacklevel=1)
-        affinity = self._affinity(links, clusters)
-        spare = 1 + clusters // 20 if self.spare_vectors is None else self.spare_vectors
-        values, vectors = spectral.spectrum(affinity, clusters + max(spare, 1))
-        used = slice(clusters + spare)
-        points = spectral.embedding(values[used], vectors[:, used], clusters)
-        labels = spectral.kmeans(atlas.codes if self.clustering == "kmeans" else points, clusters)
-        atlas.assign(labels, links, affinity)
-        atlas.eigenvalues = values
-        threshold = np.quantile(atlas.residuals.cpu().numpy(), self.novelty_quantile)
-        self.facts |= {
-            "n_clusters": clusters,
-            "n_clusters_estimated": self.n_clusters is None,
-            "separation": spectral.separation(values, clusters),
-            "novel_above": float(threshold) + 1e-5,  # rounding must not make a known row novel
-        }
-
-    def _estimate_clusters(self, links: Tensor) -> int:
-        most = self._most_clusters(len(links))
-        values, _ = spectral.spectrum(link_affinity(self.atlas.keys, links), most + 1, rough=True)
-        clusters = spectral.estimate_clusters(values)
-        warnings.warn(
-            f"no --model.n_clusters was given: estimated {clusters} clusters, of at most {most}. "
-            "`lrframe predict --model.n_clusters K` clusters again without training.",
-            stacklevel=1,
-        )
-        return clusters
-
-    def _affinity(self, links: Tensor, clusters: int) -> Tensor:
-        if self.self_expression == "sparse":
-            graph = link_affinity(self.atlas.keys, links, clusters)
-            if self.affinity == "simple":
-                return graph
-            coefficients = graph.to_dense()
-        else:
-            coefficients = self.atlas.merge_repeats(self.coefficients)
-            if self.penalty == "l1":
-                coefficients.fill_diagonal_(0)
-            if self.affinity == "simple":
-                return simple_affinity(coefficients)
-        rank = self.subspace_dimension * clusters + 1
-        return subspace_affinity(
-            coefficients, self.keep_mass, rank, self.affinity_power, self.unit_diagonal
-        )
+        self.atlas.index(self.facts["penalty_weight"])
+        self.facts |= cluster(self, self.atlas, self.coefficients)
 
     # Using the model.
 
@@ -306,7 +202,10 @@ class DSCNet(Options):
         return {**outputs, "novel": outputs["residual"] > self.facts["novel_above"]}
 
     def score(self, outputs: dict[str, Tensor], y: Tensor) -> dict[str, float]:
-        return agreement(outputs["prediction"].numpy(), y.numpy())
+        return scores.agreement(outputs["prediction"].numpy(), y.numpy())
+
+    def measure(self, data: DataModule) -> dict[str, float]:
+        return scores.measures(self.atlas, self.facts["n_clusters"])
 
     def baselines(self) -> dict[str, dict[str, Any]]:
         untuned = {"finetune_steps": 0, "coefficient_start": None}

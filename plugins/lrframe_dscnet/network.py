@@ -7,7 +7,11 @@ from itertools import pairwise
 import torch
 from torch import Tensor, nn
 
+from lrframe import UserError
+from lrframe.nn import channels_first
 from lrframe_dscnet.functional import length, unit
+
+_WIDTHS = {"residual": (256,), "conv": (10, 20, 30), "mlp": (512, 128)}
 
 
 class Autoencoder(nn.Module):
@@ -50,15 +54,26 @@ class Residual(nn.Module):
         return x + change
 
 
-def residual(width: int, hidden: Sequence[int]) -> Autoencoder:
-    """An autoencoder that is exact from the start, so it needs no pre-training."""
-    return Autoencoder(Residual(width, hidden), Residual(width, hidden))
-
-
-def fully_connected(width: int, widths: Sequence[int]) -> Autoencoder:
-    """Linear layers with ReLU between them. The last of `widths` is the code's."""
-    sizes = [width, *widths]
-    return Autoencoder(_linear_layers(sizes), _linear_layers(sizes[::-1]))
+def build(
+    kind: str,
+    shape: Sequence[int],
+    width: int,
+    widths: Sequence[int] | None = None,
+    kernels: Sequence[int] | None = None,
+) -> Autoencoder:
+    """The autoencoder `kind` for `width` features a row. Only `conv` needs the rows' `shape`."""
+    if kind == "none":
+        return Autoencoder()
+    widths = widths or _WIDTHS[kind]
+    if kind == "residual":  # exact from the start, so it needs no pre-training
+        return Autoencoder(Residual(width, widths), Residual(width, widths))
+    if kind == "mlp":
+        sizes = [width, *widths]
+        return Autoencoder(_linear_layers(sizes), _linear_layers(sizes[::-1]))
+    kernels = kernels or [3] * len(widths)
+    if len(kernels) != len(widths):
+        raise UserError(f"--model.kernels needs {len(widths)} values, one for each width.")
+    return _convolutional(channels_first(torch.empty(0, *shape)).shape[1:], widths, kernels)
 
 
 def _linear_layers(sizes: Sequence[int]) -> nn.Sequential:
@@ -66,7 +81,7 @@ def _linear_layers(sizes: Sequence[int]) -> nn.Sequential:
     return nn.Sequential(*layers[:-1])
 
 
-def convolutional(
+def _convolutional(
     shape: Sequence[int], channels: Sequence[int], kernels: Sequence[int]
 ) -> Autoencoder:
     """Stride-2 convolutions with ReLU on flattened (channels, height, width), and their mirror."""

@@ -5,12 +5,13 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, Literal
 
-from lrframe import DataSpec, Method, UserError
+from lrframe import DataSpec, Method, UserError, registry
 
 # Bytes for each of the N x N coefficients: the weight, its gradient and Adam's two moments; and
 # with the closed form or the affinity's eigenvectors beside them.
 _TRAINING_BYTES, _PEAK_BYTES = 16, 44
 _CGROUP_LIMIT = Path("/sys/fs/cgroup/memory.max")
+_OWN_FEATURES = ("auto", "raw", "gradients")
 _CHOICES = {
     "autoencoder": ("residual", "conv", "mlp", "none"),
     "self_expression": ("sparse", "dense"),
@@ -18,6 +19,10 @@ _CHOICES = {
     "clustering": ("spectral", "kmeans"),
     "affinity": ("simple", "subspace"),
 }
+_CLUSTERING = (
+    *("n_clusters", "max_clusters", "neighbors", "clustering", "affinity", "keep_mass"),
+    *("subspace_dimension", "affinity_power", "unit_diagonal", "spare_vectors", "novelty_quantile"),
+)
 _RANGES: list[tuple[str, Callable[[float], bool], str]] = [
     ("n_clusters dimensions widths neighbors subspace_dimension", lambda v: v >= 1, "at least 1"),
     ("max_clusters", lambda v: v >= 2, "at least 2"),
@@ -132,6 +137,10 @@ class Options(Method):
         self.max_clusters = max_clusters
         self.novelty_quantile = novelty_quantile
 
+    def most_clusters(self, rows: int) -> int:
+        """The most that an estimate considers: a cluster holds a row and its neighbours."""
+        return max(2, min(self.max_clusters, rows // (self.neighbors + 1)))
+
     def check_options(self, spec: DataSpec) -> None:
         for name, allowed in _CHOICES.items():
             if getattr(self, name) not in allowed:
@@ -150,12 +159,25 @@ class Options(Method):
             )
         if self.penalty == "l1" and self.self_expression != "dense":
             raise UserError("--model.penalty l1 needs --model.self_expression dense.")
+        named = [*_OWN_FEATURES, *registry.names("encoders")]
+        if self.features.partition(":")[0] not in named:
+            raise _bad(self, "features", f"one of {', '.join(named)}")
         if self.autoencoder == "conv" and self.features not in ("auto", "raw"):
             raise _bad(self, "features", "raw for --model.autoencoder conv")
         if self.feature_options and self.features in ("auto", "raw"):
             raise UserError(
                 "--model.feature_options needs --model.features gradients or timm:NAME."
             )
+
+    def check_changes(self, changed: list[str]) -> None:
+        """Refuse new values for the options that a trained model cannot change."""
+        free = [*_CLUSTERING, *(["penalty_weight"] if self.self_expression == "sparse" else [])]
+        for name in changed:
+            if name not in free:
+                raise UserError(
+                    f"--model.{name} shaped the training, so it needs a new fit. A saved model "
+                    f"can change {', '.join(free)}."
+                )
 
     def check_memory(self, rows: int) -> None:
         """Refuse N x N matrices that this machine cannot hold."""
