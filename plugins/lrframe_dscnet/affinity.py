@@ -40,7 +40,9 @@ def subspace_affinity(
     singular, leading = values.abs().topk(min(rank, len(values)))
     embedding = unit(vectors[:, leading] * singular.sqrt())
     # The floor keeps the power from making subnormal numbers, on which a CPU is many times slower.
-    return (embedding @ embedding.T).clamp_(min=1e-12 ** (1 / power)).pow_(power)
+    graph = (embedding @ embedding.T).clamp_(min=1e-12 ** (1 / power)).pow_(power)
+    # An outlier's link to itself would make a cluster of it.
+    return graph.fill_diagonal_(0)
 
 
 def link_weights(queries: Tensor, keys: Tensor, links: Tensor) -> Tensor:

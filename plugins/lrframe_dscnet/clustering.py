@@ -26,7 +26,8 @@ def cluster(options: Options, atlas: Atlas, coefficients: Tensor) -> dict[str, A
         clusters = len(links)
         warnings.warn(f"only {clusters} rows differ: there are {clusters} clusters.", stacklevel=1)
     affinity = _affinity(options, atlas, coefficients, links, clusters)
-    spare = 1 + clusters // 20 if options.spare_vectors is None else options.spare_vectors
+    usual = min((clusters + 1) // 2, max(4, clusters // 10))
+    spare = usual if options.spare_vectors is None else options.spare_vectors
     values, vectors = spectral.spectrum(affinity, clusters + max(spare, 1))
     used = slice(clusters + spare)
     points = spectral.embedding(values[used], vectors[:, used], clusters)

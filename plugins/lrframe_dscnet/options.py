@@ -68,7 +68,7 @@ class Options(Method):
         subspace_dimension: The dimension of one cluster (d). `subspace` has rank dK + 1.
         affinity_power: The power that sharpens the `subspace` affinity.
         unit_diagonal: Set the diagonal of C to 1 in the `subspace` affinity.
-        spare_vectors: Eigenvectors to use beyond K. By default 1 + K // 20.
+        spare_vectors: Eigenvectors to use beyond K. By default 4 or K / 10, at most half of K.
         max_clusters: The most clusters that the estimate considers.
         novelty_quantile: A row is `novel` if its residual passes this quantile of the training
             rows' residuals.
