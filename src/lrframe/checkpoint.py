@@ -2,8 +2,10 @@
 
 import os
 import pickle
+import zlib
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
+from zipfile import BadZipFile, ZipFile
 
 import torch
 from lightning.pytorch.plugins import CheckpointIO
@@ -17,6 +19,10 @@ if TYPE_CHECKING:
     from lrframe.method import Method
 
 FORMAT = 1
+_DAMAGE = (
+    *(BadZipFile, zlib.error, pickle.UnpicklingError),
+    *(RuntimeError, EOFError, OSError, LookupError, ValueError),
+)
 
 
 def header(model: "Method") -> dict[str, Any]:
@@ -26,17 +32,32 @@ def header(model: "Method") -> dict[str, Any]:
 
 
 def write(contents: dict[str, Any], path: Path) -> None:
-    # Through a Python file, so that a full disk is an OSError that names the cause.
-    with atomic(path) as draft, draft.open("wb") as file:
-        torch.save(contents, file)
+    # Through a Python file, so that a full disk is an OSError, if one that torch buries.
+    try:
+        with atomic(path) as draft, draft.open("wb") as file:
+            torch.save(contents, file)
+    except (OSError, RuntimeError) as error:
+        cause = error if isinstance(error, OSError) else error.__context__
+        if not isinstance(cause, OSError):
+            raise
+        raise OSError(
+            f"cannot write {path}: {cause.strerror}. Any earlier one is whole."
+        ) from error
 
 
 def read(path: Path) -> dict[str, Any]:
     if not path.is_file():
         raise UserError(f"no checkpoint file at {path}. A run's model is <run_dir>/model.ckpt.")
     try:
-        contents = torch.load(path, map_location="cpu", weights_only=True)
-    except (pickle.UnpicklingError, RuntimeError, EOFError, OSError, LookupError, ValueError):
+        # One handle, since a live run may replace the file. torch verifies no checksum.
+        with path.open("rb") as file:
+            if ZipFile(file).testzip() is not None:
+                raise BadZipFile
+            file.seek(0)
+            contents = torch.load(file, map_location="cpu", weights_only=True)
+    except PermissionError:
+        raise
+    except _DAMAGE:
         raise UserError(f"{path} is damaged, or is not an lrframe checkpoint.") from None
     if not isinstance(contents, dict) or "lrframe" not in contents:
         raise UserError(f"{path} is not an lrframe checkpoint.")

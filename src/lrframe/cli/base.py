@@ -18,6 +18,7 @@ from lrframe.data.sources import locate
 from lrframe.errors import UserError, unknown
 from lrframe.method import Method
 from lrframe.quiet import silence_lightning
+from lrframe.run.cluster import launch_options
 
 _TRAINER_DEFAULTS = {
     "devices": 1,
@@ -29,7 +30,15 @@ _TRAINER_DEFAULTS = {
 }
 
 # Options of `fit` that a config may hold, and that the other commands therefore pass over.
-_FIT_OPTIONS = ("run_dir", "baseline", "checkpoint_seconds", "save_outputs", "wandb", "project")
+_FIT_OPTIONS = (
+    "run_dir",
+    "baseline",
+    "checkpoint_seconds",
+    "save_outputs",
+    "wandb",
+    "wandb_model",
+    "project",
+)
 
 
 class _Parser(LightningArgumentParser):
@@ -113,6 +122,8 @@ class Command(LightningCLI):
             self.model.require_trained()
 
     def instantiate_trainer(self, **kwargs: Any) -> Any:
+        plugins = kwargs.get("plugins", self.listed("plugins"))
+        kwargs |= launch_options(self.config.trainer.devices, plugins)
         try:
             return super().instantiate_trainer(**kwargs)
         except (ValueError, MisconfigurationException) as error:

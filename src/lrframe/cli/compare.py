@@ -16,6 +16,7 @@ from lrframe import registry
 from lrframe.cli.fit import Fit
 from lrframe.errors import Interrupted, UserError, unknown
 from lrframe.files import atomic, write_text
+from lrframe.run.cluster import launcher_layout
 from lrframe.run.comparison import Comparison
 from lrframe.run.folder import RunFolder
 from lrframe.run.summary import describe_data
@@ -58,6 +59,8 @@ class Compare(Fit):
         config, declared = self.config, self.model.baselines()
         if config.baseline or config.ckpt_path:
             raise UserError("compare trains anew: give a --config, no --baseline or --ckpt_path.")
+        if launcher_layout():
+            raise UserError("compare starts its own ranks: run it once, with --trainer.devices.")
         if config.seeds < 1:
             raise UserError(f"--seeds must be at least 1, not {config.seeds}.")
         if not declared:

@@ -16,6 +16,7 @@ from lrframe.errors import UserError, unknown
 from lrframe.output import writers
 from lrframe.run import loggers
 from lrframe.run.callbacks import KeepBest, SaveLast
+from lrframe.run.cluster import SameRun
 from lrframe.run.folder import RunFolder, new_path, require_same_run
 from lrframe.run.progress import RunProgress
 from lrframe.run.results import write_results
@@ -49,6 +50,7 @@ class Fit(Command):
             help="Also log to Weights & Biases. Offline, nothing leaves this machine.",
         )
         add("--project", type=str, default="lrframe", help="The Weights & Biases project.")
+        add("--wandb_model", type=bool, default=False, help="Also log model.ckpt as an artifact.")
 
     def before_instantiate_classes(self) -> None:
         config = self.config
@@ -60,6 +62,8 @@ class Fit(Command):
                 raise unknown("baseline", config.baseline, baselines)
             for name, value in baselines[config.baseline].items():
                 config.model[name] = value
+        if config.wandb_model and not config.wandb:
+            raise UserError("--wandb_model needs --wandb online or --wandb offline.")
         if config.wandb and loggers.wandb_mode(config.wandb) == "online":
             loggers.require_wandb_login()
 
@@ -107,6 +111,8 @@ class Fit(Command):
         try:
             if trainer.is_global_zero:
                 folder.claim(identity, settings)
+            if getattr(trainer.strategy, "_start_method", None) == "popen":
+                self._save_last.listen()  # or the ranks that this one starts would outlive it
             trainer.fit(self.model, datamodule=self.datamodule, ckpt_path=resume)
             results = None
             if trainer.is_global_zero:
@@ -114,6 +120,8 @@ class Fit(Command):
                 results = write_results(
                     self.model, self.datamodule, folder, self.config.save_outputs
                 )
+                if self.config.wandb_model:
+                    loggers.log_model(trainer.loggers, folder.model, results)
             status = 0
             return results
         finally:
@@ -179,7 +187,8 @@ class Fit(Command):
             logs.append(
                 loggers.wandb_logger(folder.path, folder.id, config.project, mode, settings)
             )
-        callbacks += [SaveLast(folder.last, config.checkpoint_seconds, identity), KeepBest()]
+        self._save_last = SaveLast(folder.last, config.checkpoint_seconds, identity)
+        callbacks += [SameRun(identity, step), self._save_last, KeepBest()]
         has_bar = any(isinstance(callback, ProgressBar) for callback in callbacks)
         if config.trainer.enable_progress_bar is not False and not has_bar:
             callbacks.append(RunProgress())

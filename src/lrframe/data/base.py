@@ -10,7 +10,7 @@ import numpy as np
 from lrframe import registry
 from lrframe.data import labels
 from lrframe.data.layout import common_layout, conform
-from lrframe.data.loaders import Batch, EvaluationLoader, TrainLoader
+from lrframe.data.loaders import Batch, Dealer, EvaluationLoader, TrainLoader
 from lrframe.data.options import ReadOptions
 from lrframe.data.rows import Rows
 from lrframe.data.sources import expecting, locate, read, read_like, read_unlabeled
@@ -51,6 +51,7 @@ class DataModule(L.LightningDataModule):
         self.steps: int | None = None  # the run's length, which the method sets
         self.given: dict[str, Rows] = {}  # each split as read, for checks and fingerprints
         self.rows: dict[str, Rows] = {}
+        self.deal = Dealer()
         self._scoring: dict[str, Rows] = {}
 
     # What a data module implements.
@@ -64,7 +65,7 @@ class DataModule(L.LightningDataModule):
         raise NotImplementedError
 
     def draw(self, step: int, size: int) -> Batch:
-        """The training batch of a step, with about `size` rows per split."""
+        """The training batch of a step, with about `size` rows per split, each from `deal`."""
         raise NotImplementedError
 
     def batch_size_at(self, step: int) -> int | None:
@@ -152,6 +153,8 @@ class DataModule(L.LightningDataModule):
 
     def train_dataloader(self) -> TrainLoader:
         trainer = self.trainer
+        if trainer:
+            self.deal = Dealer.on(trainer.strategy.root_device)
         repeats = trainer.accumulate_grad_batches if trainer else 1
         return TrainLoader(
             lambda index: self.draw(index, self.batch_size_at(index // repeats) or self.batch_size),

@@ -1,8 +1,10 @@
 """Named data sets. Each is a function `(part, ReadOptions) -> Rows`, for `name` or `name:part`."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+from filelock import FileLock
 
 from lrframe.data.options import ReadOptions
 from lrframe.data.rows import Rows
@@ -42,9 +44,16 @@ def _torchvision(name: str, part: str, options: ReadOptions) -> Rows:
 
     root = Path(options.root).expanduser()
     parts = _parts(name, part)
+
+    def load(download: bool) -> list[Any]:
+        return [getattr(datasets, name)(root, train=p == "train", download=download) for p in parts]
+
     try:
-        # With `download`, torchvision also unpacks archives that are already in the root.
-        sets = [getattr(datasets, name)(root, train=p == "train", download=True) for p in parts]
+        try:
+            sets = load(download=False)
+        except RuntimeError:  # absent, or still packed
+            with FileLock(root / ".lrframe.lock"):  # ranks start together
+                sets = load(download=True)
     except (OSError, RuntimeError) as error:
         raise UserError(
             f"{name} is not in {root} and could not be downloaded ({str(error).splitlines()[0]}). "

@@ -7,7 +7,7 @@ import numpy as np
 
 from lrframe.data import labels
 from lrframe.data.base import DataModule
-from lrframe.data.loaders import Batch, training_part
+from lrframe.data.loaders import Batch
 from lrframe.data.readers.objects import as_array
 from lrframe.data.rows import Joined, Rows
 from lrframe.data.sampling import Balanced, Shuffled
@@ -62,7 +62,7 @@ class UnlabeledDataModule(DataModule):
         self._sampler = Shuffled(len(index), (self.seed, 0))
 
     def draw(self, step: int, size: int) -> Batch:
-        return {"train": training_part(self._drawn, self._sampler(step, size))}
+        return {"train": self.deal(self._drawn, self._sampler(step, size))}
 
 
 class SemiSupervisedDataModule(DataModule):
@@ -144,8 +144,8 @@ class SemiSupervisedDataModule(DataModule):
     def draw(self, step: int, size: int) -> Batch:
         unlabeled = self._unlabeled(step, size)
         return {
-            "labeled": training_part(self.rows["labeled"], self._labeled(step, len(unlabeled))),
-            "unlabeled": training_part(self.rows["unlabeled"], unlabeled),
+            "labeled": self.deal(self.rows["labeled"], self._labeled(step, len(unlabeled))),
+            "unlabeled": self.deal(self.rows["unlabeled"], unlabeled),
         }
 
 
@@ -217,6 +217,6 @@ class SourceTargetDataModule(DataModule):
 
     def draw(self, step: int, size: int) -> Batch:
         return {
-            name: training_part(rows, self._samplers[name](step, size))
+            name: self.deal(rows, self._samplers[name](step, size))
             for name, rows in self.rows.items()
         }

@@ -26,12 +26,20 @@ class SaveLast(L.Callback):
         self._signal = 0
         self._handlers: dict[int, Any] = {}
 
-    def on_train_start(self, trainer: L.Trainer, pl_module: L.LightningModule) -> None:
-        # Lightning's own handling saves nothing, and hangs if only one rank is signalled.
-        self._handlers = {number: signal.signal(number, self._note) for number in _SIGNALS}
+    def listen(self) -> None:
+        """From now on a signal is only noted, and acted on between steps."""
+        if not self._handlers:
+            self._handlers = {number: signal.signal(number, self._note) for number in _SIGNALS}
 
     def _note(self, number: int, frame: Any) -> None:
         self._signal = number
+
+    def setup(self, trainer: L.Trainer, pl_module: L.LightningModule, stage: str) -> None:
+        self.listen()
+        # Lightning's own handling saves nothing, hangs if only one rank is signalled, and makes
+        # every step wait for a broadcast.
+        vars(trainer._signal_connector)["register_signal_handlers"] = lambda: None
+        vars(trainer.fit_loop.epoch_loop)["_broadcast_sigterm_tensor"] = lambda: None
 
     def on_train_batch_start(
         self, trainer: L.Trainer, pl_module: L.LightningModule, batch: Any, batch_idx: int
@@ -39,30 +47,43 @@ class SaveLast(L.Callback):
         # Here the last step's logging and validation are done, and nothing of the next is.
         if batch_idx % trainer.accumulate_grad_batches:
             return
-        due, stop = time.monotonic() >= self._due, self._signal
-        if distributed.world_size() > 1:
-            if trainer.global_step % _AGREE_EVERY:
-                return
-            votes = torch.tensor([due, stop, stop > 0], device=pl_module.device)
-            dues, signals, stops = distributed.total(votes).tolist()
-            due, stop = dues > 0, signals // max(stops, 1)
+        if distributed.world_size() > 1 and trainer.global_step % _AGREE_EVERY:
+            return
+        due, stop = self._vote(trainer)
         if due or stop:
             self._save(trainer)
         if stop:
-            raise Interrupted(
-                f"stopped at step {trainer.global_step} and saved. "
-                f"To carry on, run the command again with --run_dir {self.path.parent}",
-                128 + stop,
-            )
+            raise self._stopped(trainer, stop)
 
     def on_train_end(self, trainer: L.Trainer, pl_module: L.LightningModule) -> None:
         self._save(trainer)
+
+    def on_fit_end(self, trainer: L.Trainer, pl_module: L.LightningModule) -> None:
+        # The closing step may be long and has nothing to save, so there a signal ends the process.
         self._restore_handlers()
+        if stop := self._vote(trainer)[1]:
+            raise self._stopped(trainer, stop)
 
     def on_exception(
         self, trainer: L.Trainer, pl_module: L.LightningModule, exception: BaseException
     ) -> None:
         self._restore_handlers()
+
+    def _vote(self, trainer: L.Trainer) -> tuple[bool, int]:
+        """Whether any rank is due to save, and the signal that any has had."""
+        due, stop = time.monotonic() >= self._due, self._signal
+        if distributed.world_size() == 1:
+            return due, stop
+        votes = torch.tensor([due, stop, stop > 0], device=trainer.strategy.root_device)
+        dues, signals, stops = distributed.total(votes).tolist()
+        return dues > 0, signals // max(stops, 1)
+
+    def _stopped(self, trainer: L.Trainer, number: int) -> Interrupted:
+        return Interrupted(
+            f"stopped at step {trainer.global_step} and saved. "
+            f"To carry on, run the command again with --run_dir {self.path.parent}",
+            128 + number,
+        )
 
     def _restore_handlers(self) -> None:
         while self._handlers:

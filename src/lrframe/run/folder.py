@@ -10,7 +10,7 @@ import yaml
 from filelock import FileLock, Timeout
 
 from lrframe.errors import UserError
-from lrframe.files import write_text
+from lrframe.files import remove_drafts, write_text
 
 _LOCK = ".lock"
 
@@ -55,9 +55,11 @@ class RunFolder:
         self.config = path / "config.yaml"
         self.report = path / "report.html"
         self.record = path / "run.json"
+        # Listed first, because the first rank may be claiming the folder at this moment.
+        occupied = path.is_file() or any(not file.name.startswith(".") for file in path.glob("*"))
         if self.record.is_file():
             self.saved: dict[str, Any] = json.loads(self.record.read_text(encoding="utf-8"))
-        elif path.is_file() or any(not file.name.startswith(".") for file in path.glob("*")):
+        elif occupied:
             raise UserError(f"{path} is not empty and holds no run. Choose another --run_dir.")
         else:
             self.saved = {}
@@ -76,6 +78,7 @@ class RunFolder:
             self._lock.acquire()
         except Timeout:
             raise UserError(f"another process is training in {self.path}.") from None
+        remove_drafts(self.path)
         write_text(self.record, json.dumps({"id": self.id, "identity": identity}, indent=2) + "\n")
         write_text(self.config, yaml.safe_dump(config, sort_keys=False))
 

@@ -51,12 +51,16 @@ class MetricsFile(Logger):
         """Widen the header. The first time, also drop what came after the checkpoint."""
         lines = self.path.read_text("utf-8").splitlines(True) if self.path.is_file() else []
         reader = csv.DictReader(line for line in lines if line.endswith("\n"))
-        rows = [row for row in reader if self._columns or int(row["step"]) <= self.resumed_at]
+        rows = [row for row in reader if self._columns or self._precedes_checkpoint(row)]
         self._columns = list(dict.fromkeys([*(reader.fieldnames or []), *columns]))
         with atomic(self.path) as draft, draft.open("w", newline="", encoding="utf-8") as file:
             writer = csv.DictWriter(file, self._columns)
             writer.writeheader()
             writer.writerows(rows)
+
+    def _precedes_checkpoint(self, row: dict[str, str]) -> bool:
+        final = any(value and name.startswith("final/") for name, value in row.items())
+        return int(row["step"]) <= self.resumed_at and not final
 
 
 def without_secrets(config: Any, name: str = "") -> Any:
@@ -102,6 +106,15 @@ def log_figures(loggers: list[Logger], figures: dict[str, Path], step: int) -> N
         if isinstance(logger, WandbLogger):
             for name, path in figures.items():
                 logger.log_image(f"figures/{name}", [str(path)], step)
+
+
+def log_model(loggers: list[Logger], path: Path, results: dict[str, Any]) -> None:
+    import wandb
+
+    for run in (logger.experiment for logger in loggers if isinstance(logger, WandbLogger)):
+        artifact = wandb.Artifact(f"model-{run.id}", "model", metadata=results)
+        artifact.add_file(str(path.absolute()))
+        run.log_artifact(artifact)
 
 
 def finish_wandb(loggers: list[Logger], status: int) -> None:
