@@ -66,8 +66,9 @@ def main() -> None:
         means += [np.asarray(Image.fromarray(m.mean(0)).resize((180, 220))) for m in (x, aligned)]
         seen, new = np.split(np.array(errors), [60], axis=1)
         print(
-            f"{name:12} mean image {spread(gains)} times as sharp; corner error in pixels: training "
-            f"mean {seen.mean():.2f}, worst {seen.max():.2f}; new mean {new.mean():.2f}, worst {new.max():.2f}",
+            f"{name:12} mean image {spread(gains)} times as sharp; corner error in pixels: "
+            f"training mean {seen.mean():.2f}, worst {seen.max():.2f}; "
+            f"new mean {new.mean():.2f}, worst {new.max():.2f}",
             flush=True,
         )
     if args.picture:

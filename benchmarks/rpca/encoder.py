@@ -11,7 +11,7 @@ CLIPS = {"escalator.avi": [130, 160], "highway.mpg": [120, 160]}
 
 
 def plain_steps(model: RPCAEncoder, frames: torch.Tensor) -> tuple[int, float]:
-    """The steps that reach the encoder's mean objective, and its excess over the least, relative."""
+    """Steps that reach the encoder's mean objective, and its relative excess over the least."""
     encoder = model.pipeline.encoder
     x, atoms = model.pipeline.scaled(frames).double(), encoder.dictionary.double()
     weights = float(encoder.rank_weight), float(encoder.sparsity_weight)
@@ -41,8 +41,9 @@ def main() -> None:
             models = [fit("default", train, seed, layers=layers) for seed in range(args.seeds)]
             steps, excess = zip(*(plain_steps(m, frames[split:]) for m in models), strict=True)
             print(
-                f"{clip:14} rank {models[0].facts['rank']}, {layers} layers = {spread(list(steps), '.1f')} "
-                f"plain steps ({np.mean(steps) / layers:.1f}x); {np.mean(excess):.1e} above the optimum",
+                f"{clip:14} rank {models[0].facts['rank']}, {layers} layers = "
+                f"{spread(list(steps), '.1f')} plain steps ({np.mean(steps) / layers:.1f}x); "
+                f"{np.mean(excess):.1e} above the optimum",
                 flush=True,
             )
 

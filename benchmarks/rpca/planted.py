@@ -58,9 +58,8 @@ def main() -> None:
     for name, problem in PROBLEMS.items():
         cases = [planted(*problem, seed) for seed in range(3)]
         errors = [[error(solve(x)[0], clean) for x, clean in cases] for solve in (function, method)]
-        print(
-            f"{name:12} decompose {spread(errors[0], '.1e')}  rpca/default {spread(errors[1], '.1e')}"
-        )
+        plain, default = (f"{spread(each, '.1e')} (worst {max(each):.1e})" for each in errors)
+        print(f"{name:12} decompose {plain}  rpca/default {default}", flush=True)
 
 
 if __name__ == "__main__":

@@ -14,6 +14,12 @@ import lrframe
 from benchmarks.rpca.common import fit, parser, timed
 
 SHORT = 300
+# A child's peak memory starts at its parent's, so a small process in between starts it.
+LAUNCHER = """
+import resource, subprocess, sys
+subprocess.run(sys.argv[1:], check=True, capture_output=True)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
 
 
 def looped(source: Path, path: Path, frames: int) -> Path:
@@ -30,9 +36,7 @@ def looped(source: Path, path: Path, frames: int) -> Path:
 def peak_megabytes(*arguments: object) -> float:
     """Of one `lrframe` command, in a process of its own."""
     command = [sys.executable, "-m", "lrframe", *map(str, arguments)]
-    # A child's peak starts at its parent's, so a small process in between starts it.
-    child = "import subprocess, sys, resource as r; subprocess.run(sys.argv[1:], check=True, capture_output=True); print(r.getrusage(r.RUSAGE_CHILDREN).ru_maxrss)"
-    return int(subprocess.check_output([sys.executable, "-c", child, *command])) / 1024
+    return int(subprocess.check_output([sys.executable, "-c", LAUNCHER, *command])) / 1024
 
 
 def memory(source: Path, folder: Path) -> None:
@@ -45,9 +49,7 @@ def memory(source: Path, folder: Path) -> None:
             *("predict", "--ckpt_path", folder / f"run{SHORT}" / "model.ckpt", "--input", clip),
             *("--output", run / "again", "--model.update=closed_form"),
         )
-        print(
-            f"{frames} frames: fit and outputs {fitting:.0f} MB; predict and update {predicting:.0f} MB"
-        )
+        print(f"{frames} frames: fit {fitting:.0f} MB; predict and update {predicting:.0f} MB")
 
 
 def speed(source: Path, folder: Path) -> None:

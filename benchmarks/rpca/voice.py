@@ -1,15 +1,20 @@
-"""Singing-voice GNSDR on MIR-1K: `rpca/voice` trained on train/, scored on test/ mixed at 0 dB."""
+"""Singing-voice GNSDR on MIR-1K's test/, mixed at 0 dB: trained on train/, or on each song."""
 
 import tempfile
 import warnings
+from collections.abc import Callable, Iterable
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import soundfile
 from mir_eval.separation import bss_eval_sources
 
-from benchmarks.rpca.common import fit, parser, spread, timed
-from lrframe_rpca import RPCAEncoder
+import lrframe
+from benchmarks.rpca.common import fit, parser, pyrpca, spread, timed
+from lrframe.output.writers import writing
+
+Split = Callable[[lrframe.Rows], Iterable[dict[str, np.ndarray]]]
 
 
 def sdr(reference: np.ndarray, estimate: np.ndarray) -> float:
@@ -17,7 +22,7 @@ def sdr(reference: np.ndarray, estimate: np.ndarray) -> float:
         return float(bss_eval_sources(reference[None], estimate[None])[0][0])
 
 
-def gnsdr(model: RPCAEncoder, files: list[Path]) -> float:
+def gnsdr(split: Split, files: list[Path]) -> float:
     """The gain in SDR over the mixture, weighted by length, from mono file to voice.wav."""
     gains, lengths = [], []
     for file in files:
@@ -26,27 +31,42 @@ def gnsdr(model: RPCAEncoder, files: list[Path]) -> float:
         with tempfile.TemporaryDirectory() as folder:
             song, output = Path(folder, "song.wav"), Path(folder, "output")
             soundfile.write(song, music + voice, rate, "FLOAT")
-            rows = model.read(song)
-            assert rows.writer is not None
-            with rows.writer(output, rows, model.spec) as add:
-                for outputs in model.outputs(rows):
-                    add(model.to_user(outputs))
+            data = lrframe.UnlabeledDataModule(song)
+            data.setup("fit")
+            with writing(output, data.main_rows(), data.spec) as add:
+                for outputs in split(data.main_rows()):
+                    add(outputs)
             estimate = soundfile.read(output / "voice.wav")[0]
         gains.append(sdr(voice, estimate) - sdr(voice, music + voice))
         lengths.append(len(voice))
     return float(np.average(gains, weights=lengths))
 
 
+def trained(model: lrframe.Method, rows: lrframe.Rows) -> Iterable[dict[str, np.ndarray]]:
+    return map(model.to_user, model.outputs(rows))
+
+
+def alone(rows: lrframe.Rows) -> Iterable[dict[str, np.ndarray]]:
+    return trained(fit("song", rows), rows)
+
+
+def peer(rows: lrframe.Rows) -> Iterable[dict[str, np.ndarray]]:
+    low_rank, sparse = pyrpca(rows.tensor().double().numpy())
+    return [{"low_rank": abs(low_rank), "sparse": abs(sparse)}]
+
+
 def main() -> None:
     arguments = parser(__doc__, "The folder with train/ and test/: music left, voice right.")
-    arguments.add_argument("--seeds", type=int, default=3)
-    arguments.add_argument("--steps", type=int, help="In place of the config's.")
+    arguments.add_argument("part", choices=["voice", "song", "pyrpca"])
+    arguments.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
     args = arguments.parse_args()
     files, scores = sorted((args.data / "test").glob("*.wav")), []
-    options = {} if args.steps is None else {"steps": args.steps}
-    for seed in range(args.seeds):
-        model, took = timed(fit, "voice", args.data / "train", seed, **options)
-        scores.append(gnsdr(model, files))
+    if args.part != "voice":
+        print(f"GNSDR {gnsdr(alone if args.part == 'song' else peer, files):.2f} dB")
+        return
+    for seed in args.seeds:
+        model, took = timed(fit, "voice", args.data / "train", seed)
+        scores.append(gnsdr(partial(trained, model), files))
         print(f"seed {seed}: {scores[-1]:.2f} dB, trained in {took:.0f} s", flush=True)
     print(f"GNSDR {spread(scores)} dB on {len(files)} clips")
 

@@ -10,7 +10,8 @@ model:
     adapt_dictionary: true
     learn_matrices: true
     remix_pitch: 0.35
-    steps: 6000
+    learning_rate: 0.1
+    steps: 4000
 data:
   class_path: UnlabeledDataModule
   init_args:

@@ -91,7 +91,7 @@ class Warper:
         weighted = design * weights[:, None]
         normal = weighted @ design.mT
         normal.diagonal(dim1=1, dim2=2).mul_(1.001).add_(1e-12)
-        change = torch.linalg.solve(normal, weighted @ residual.nan_to_num(0.0)[..., None])
+        change: Tensor = torch.linalg.solve(normal, weighted @ residual.nan_to_num(0.0)[..., None])
         moved = warps - change[:, : warps.shape[1], 0].clamp(-0.1, 0.1)
         # Bounds under which no warp can collapse: a quarter of the side, and about 25 degrees.
         bounds = warps.new_tensor([0.5, 0.5, 0.45, 0.35, 0.2, 0.2])[: warps.shape[1]]

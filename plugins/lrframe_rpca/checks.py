@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from lrframe import UserError
+from lrframe import Rows, UserError
 
 if TYPE_CHECKING:
     from lrframe_rpca.method import RPCAEncoder
@@ -70,8 +70,9 @@ def check_options(model: "RPCAEncoder") -> None:
             raise UserError(f"--model.{rule}.")
 
 
-def check_clean(model: "RPCAEncoder", given: bool) -> None:
+def check_known_parts(model: "RPCAEncoder", rows: Rows) -> None:
     """Known low-rank parts must be there if the loss needs them, and must not go unused."""
+    given = "clean" in rows.extras
     if given and not model.needs_clean and model.steps:
         raise UserError(f"--model.loss {model.loss} does not use --data.clean. Drop one of them.")
     if model.needs_clean and not given:
@@ -82,6 +83,8 @@ def check_clean(model: "RPCAEncoder", given: bool) -> None:
             else "--data.clean"
         )
         raise UserError(f"--model.loss {model.loss} needs known low-rank parts: give {remedy}.")
+    if model.remix_pitch is not None and "stems" not in rows.extras:
+        raise UserError("--model.remix_pitch needs sound that is read with the option `stems`.")
 
 
 def check_changes(model: "RPCAEncoder", changed: list[str]) -> None:

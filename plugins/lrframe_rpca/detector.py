@@ -52,7 +52,7 @@ class Detector(nn.Module):
             off = residual.norm(dim=1) / self.noise
         else:
             off = (residual / self.noise).norm(dim=1)
-        along = ((codes - self.code_center) / self.code_spread).norm(dim=1)
+        along: Tensor = ((codes - self.code_center) / self.code_spread).norm(dim=1)
         return ((off.square() + along.square()) / observed.clamp(min=1)).sqrt()
 
     def measure(self, residual: Tensor, codes: Tensor, least: float, discrete: Tensor) -> None:

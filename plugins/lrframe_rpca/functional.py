@@ -46,4 +46,5 @@ def whitening(dictionary: Tensor, rank_weight: Tensor | float, nonnegative: bool
     if nonnegative:
         return gram.abs().sum(1).rsqrt().diag().to(dictionary.dtype)
     lower = torch.linalg.cholesky(gram)
-    return torch.linalg.solve_triangular(lower, eye, upper=False).T.to(dictionary.dtype)
+    inverse: Tensor = torch.linalg.solve_triangular(lower, eye, upper=False)
+    return inverse.T.to(dictionary.dtype)

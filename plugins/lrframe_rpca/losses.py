@@ -6,6 +6,9 @@ from torch import Tensor
 from lrframe_rpca.functional import shrink
 from lrframe_rpca.network import Encoder
 
+_UNMASKED = 0.03  # enough to keep each part on the scale of what it stands for
+_LOUDNESS = 0.4  # the spread of the logarithm of a remixed voice's gain
+
 
 def unsupervised(encoder: Encoder, x: Tensor, rows: int) -> Tensor:
     """The objective itself. The dictionary's penalty counts once in `rows` samples."""
@@ -25,23 +28,35 @@ def supervised(encoder: Encoder, x: Tensor, clean: Tensor | None) -> Tensor:
 
 
 def separation(encoder: Encoder, x: Tensor, clean: Tensor) -> Tensor:
-    """½‖Us - music‖² + ½‖o - voice‖², where the music is `clean` and the voice is the rest."""
+    """½‖Us - music‖² + ½‖o - voice‖², where the music is `clean` and the voice is the rest.
+
+    Non-negative parts are heard through a mask, so for them the same error after it counts most.
+    """
     codes = encoder(x)
     music, voice = codes @ encoder.atoms(), encoder.outliers(x, codes)
-    return _distance(music, clean) + _distance(voice, x - clean)
+    loss = _distance(music, clean) + _distance(voice, x - clean)
+    if not encoder.nonnegative:
+        return loss
+    masked = x.nan_to_num(0.0) * music / (music + voice + 1e-6)
+    return 2 * _distance(masked, clean) + _UNMASKED * loss
 
 
 def _distance(found: Tensor, wanted: Tensor) -> Tensor:
     return (found - wanted).nan_to_num(0.0).square().sum(1) / 2
 
 
-def remix(x: Tensor, clean: Tensor, stretch: float) -> tuple[Tensor, Tensor]:
-    """New spectra and their clean parts: each row's music with another row's voice.
+def remix(stems: Tensor, stretch: float) -> tuple[Tensor, Tensor]:
+    """New mixtures (n, m) and their music, from the spectra (n, 2, m) of music and voice.
 
-    Each part is first moved in pitch by a random factor of up to 1 + `stretch` either way.
+    Each row's music meets another row's voice, at a random loudness and in random phases. Both are
+    first moved in pitch by a random factor of up to 1 + `stretch` either way.
     """
-    music, voice = _stretched(clean, stretch), _stretched((x - clean).roll(1, 0), stretch)
-    return music + voice, music
+    music, voice = _stretched(stems[:, 0], stretch), _stretched(stems[:, 1].roll(1, 0), stretch)
+    voice = voice * (_LOUDNESS * torch.randn_like(voice[:, :1])).exp()
+    overlap = music * voice * (torch.pi * torch.rand_like(music)).cos()
+    x = (music.square() + voice.square() + 2 * overlap).clamp(min=1e-12).sqrt()
+    # The part in phase with the mixture, which is the most that a mask can recover.
+    return x, ((music.square() + overlap) / x).clamp(torch.zeros_like(x), x)
 
 
 def _stretched(spectra: Tensor, stretch: float) -> Tensor:

@@ -19,7 +19,7 @@ from lrframe import (
 )
 from lrframe_rpca import closing, fitting, losses
 from lrframe_rpca.alignment import Warper
-from lrframe_rpca.checks import check_changes, check_clean, check_options
+from lrframe_rpca.checks import check_changes, check_known_parts, check_options
 from lrframe_rpca.detector import Detector
 from lrframe_rpca.network import Encoder
 from lrframe_rpca.pipeline import Pipeline
@@ -177,7 +177,7 @@ class RPCAEncoder(Method):
     def prepare(self, data: DataModule) -> None:
         rows, index, clean = data.rows["train"], self.fit_index(), None
         self.facts["loss"] = self.loss or ("clean" if "clean" in rows.extras else "unsupervised")
-        check_clean(self, given="clean" in rows.extras)
+        check_known_parts(self, rows)
         self.pipeline.projection = self._projection()
         if self.needs_clean:
             clean = torch.as_tensor(rows.extras["clean"][index], dtype=torch.float32)
@@ -212,8 +212,8 @@ class RPCAEncoder(Method):
                 x = pipeline.warper(x, (self.warps - self.warps.mean(0))[part["id"]])
             if self.loss == "separation" and clean is not None:
                 if self.remix_pitch is not None:
-                    whole = (distributed.gather(rows, part["total"]) for rows in (x, clean))
-                    mixed = losses.remix(*whole, stretch=self.remix_pitch)
+                    stems = distributed.gather(part["stems"], part["total"]) / pipeline.scale
+                    mixed = losses.remix(stems, self.remix_pitch)
                     x, clean = (rows[distributed.shard(part["total"])] for rows in mixed)
                 each = losses.separation(encoder, x, clean)
             elif self.facts["loss"] in ("solver", "clean"):

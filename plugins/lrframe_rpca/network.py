@@ -171,7 +171,7 @@ class Encoder(nn.Module):
         """λ; if `relative`, times each row's rms over the usual `loudness` (n, 1)."""
         if not self.relative:
             return self.sparsity_weight
-        loudness = x.nan_to_num(0.0).norm(dim=1, keepdim=True) / math.sqrt(x.shape[1])
+        loudness: Tensor = x.nan_to_num(0.0).norm(dim=1, keepdim=True) / math.sqrt(x.shape[1])
         return self.sparsity_weight * (loudness / self.loudness + 1e-12)
 
     def outliers(self, x: Tensor, codes: Tensor) -> Tensor:

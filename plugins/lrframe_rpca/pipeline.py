@@ -40,12 +40,8 @@ class Pipeline(nn.Module):
         separates: bool,
     ) -> None:
         super().__init__()
-        self.encoder, self.detector, self.warper, self.sums = (
-            encoder,
-            detector,
-            warper,
-            RunningSums(),
-        )
+        self.encoder, self.detector, self.warper = encoder, detector, warper
+        self.sums = RunningSums()
         self.projection, self.centered, self.separates = projection, centered, separates
         size = math.prod(detector.shape) if centered else 1
         self.register_buffer("center", torch.zeros(size))
@@ -93,7 +89,7 @@ class Pipeline(nn.Module):
             )
             self.sums.add(self._extended(codes), cleaned, forgetting)
 
-        judged = self.detector(residual, codes, observed)
+        judged: dict[str, Tensor] = self.detector(residual, codes, observed)
         if self.separates:
             sparse = self.encoder.outliers(scaled, codes)
         else:

@@ -66,7 +66,7 @@ class Decomposition:
 
 def as_matrix(x: Tensor | npt.ArrayLike, rank: int | None, names: Sequence[str] = ()) -> Tensor:
     """``x`` as a floating-point matrix, or an error that says why it cannot be decomposed."""
-    x = x.detach() if isinstance(x, Tensor) else torch.from_numpy(np.require(x, None, "CW"))
+    x = x.detach() if isinstance(x, Tensor) else torch.from_numpy(np.require(x, None, ["C", "W"]))
     if x.ndim != 2 or min(x.shape) < 2:
         raise UserError(
             f"robust PCA needs at least 2 rows of at least 2 values; got shape {tuple(x.shape)}."

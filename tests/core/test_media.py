@@ -20,7 +20,6 @@ def write_video(path, codec="libx264", size=(32, 48)):
     texture = np.random.default_rng(0).integers(-15, 16, (len(LEVELS), *size, 1)).repeat(3, 3)
     with av.open(path, "w") as file:
         stream = file.add_stream(codec, 10, height=size[0], width=size[1])
-        stream.pix_fmt = "yuv420p"
         for frame in (LEVELS[:, None, None, None] + texture).astype(np.uint8):
             file.mux(stream.encode(av.VideoFrame.from_ndarray(frame)))
         file.mux(stream.encode())

@@ -105,10 +105,11 @@ def _video_file(path: Path, rows: Rows, files: ExitStack) -> Sink:
     container = files.enter_context(av.open(path.with_suffix(".mp4"), "w"))
     rate = Fraction(rows.info["frame_rate"]).limit_denominator(1001)
     stream = container.add_stream("libx264", rate, {"preset": "ultrafast", "crf": "18"})
-    stream.height, stream.width = rows.shape[:2]
+    codec = stream.codec_context
+    codec.height, codec.width = rows.shape[:2]
     # Players expect halved chroma, which needs even sides.
-    stream.pix_fmt = "yuv444p" if stream.height % 2 or stream.width % 2 else "yuv420p"
-    stream.codec_context.thread_count = 1
+    codec.pix_fmt = "yuv444p" if codec.height % 2 or codec.width % 2 else "yuv420p"
+    codec.thread_count = 1
     files.callback(lambda: container.mux(stream.encode()))  # the frames still in the encoder
 
     def sink(pictures: np.ndarray) -> None:

@@ -24,8 +24,9 @@ class Analysis:
         sample_rate: Every file is resampled to this, so that a column is always one frequency.
         window: Samples in a frame. A row has `window // 2 + 1` values.
         hop: Samples from one frame to the next.
-        stems: If all files are stereo with unrelated channels, take the left as the music, which
-            becomes the rows' `clean` part, and the right as the voice. The rows stay the same.
+        stems: If all files are stereo with unrelated channels, take the left as the music and the
+            right as the voice. The rows stay the same, and gain two extras: `clean`, the music's
+            part of each, and `stems` (rows, 2, bins), the spectra of the two by themselves.
     """
 
     sample_rate: int = 16_000
@@ -91,11 +92,11 @@ def read(path: Path, options: ReadOptions) -> Rows:
     names = [file.relative_to(path if path.is_dir() else path.parent).as_posix() for file in files]
     counts = [len(clip[0]) for clip in clips]
     seconds = np.concatenate([np.arange(n) * analysis.hop / analysis.sample_rate for n in counts])
-    x, *clean = (torch.cat(parts).numpy() for parts in zip(*clips, strict=False))
+    x, *parts = (torch.cat(part).numpy() for part in zip(*clips, strict=False))
     return Rows(
         x,
         carried={"file": np.repeat(names, counts), "seconds": seconds.round(4).astype(str)},
-        extras={"clean": clean[0]} if clean else {},
+        extras=dict(zip(("clean", "stems"), parts, strict=False)),
         writer=partial(write_sound, source=path, files=files, analysis=analysis),
         digest=digest(files) + repr(analysis),
         info={"kind": "sound", "sample_rate": analysis.sample_rate},
@@ -103,14 +104,16 @@ def read(path: Path, options: ReadOptions) -> Rows:
 
 
 def _magnitudes(path: Path, analysis: Analysis) -> list[Tensor]:
-    """The mixture's spectra (frames, bins) and, if the file has stems, the music's."""
+    """The mixture's spectra (frames, bins) and, for stems, the extras `clean` and `stems`."""
     sound = resample(*analysis.load(path), analysis.sample_rate)
     spectra = analysis.spectra(sound) / len(sound)
     mixture = spectra.sum(0)
     size = mixture.abs()
+    if not analysis.stems or len(sound) != 2:
+        return [size]
     # An ordinary stereo mix has much the same sound in both channels, and would teach nonsense.
-    if not (analysis.stems and len(sound) == 2 and torch.cosine_similarity(*sound, 0).abs() < 0.3):
+    if torch.cosine_similarity(sound[0], sound[1], 0).abs() >= 0.3:
         return [size]
     # The part in phase with the mixture, so that music and voice add up to it exactly.
     music = (spectra[0] * mixture.sgn().conj()).real
-    return [size, music.clamp(torch.zeros_like(size), size)]
+    return [size, music.clamp(torch.zeros_like(size), size), spectra.abs().transpose(0, 1)]
