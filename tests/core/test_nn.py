@@ -5,7 +5,7 @@ import pytest
 import torch
 
 from lrframe import Rows, UserError, distributed
-from lrframe.nn import GlobalBatchNorm, Scale, build_encoder, channels_first
+from lrframe.nn import GlobalBatchNorm, Scale, build_encoder, channels_first, linear
 
 
 @pytest.mark.parametrize(
@@ -67,3 +67,29 @@ def compare_with_torch(rank, store):
 
 def test_batch_norm_on_two_ranks_is_torchs_on_one(tmp_path):
     torch.multiprocessing.spawn(compare_with_torch, (tmp_path / "store",), nprocs=2)
+
+
+@pytest.mark.parametrize("rows", [3, 200])
+@pytest.mark.parametrize("layout", [lambda t: t, lambda t: t.T, lambda t: t[::2, 5:]])
+def test_linear_agrees_with_torch_in_value_and_gradient(rows, layout):
+    torch.manual_seed(0)
+    weight = layout(torch.randn(300, 300, requires_grad=True))
+    x = torch.randn(rows, weight.shape[1], requires_grad=True)
+    results = []
+    for product in (linear(x, weight), x @ weight.T):
+        results.append([product, *torch.autograd.grad(product.sin().sum(), [x, weight])])
+    torch.testing.assert_close(*results, atol=1e-2, rtol=1e-3)
+
+
+@pytest.mark.parametrize("shape", [(9, 3), (5, 3, 4, 2)])
+def test_the_norm_for_several_ranks_is_torchs_in_value_and_gradient(shape, monkeypatch):
+    monkeypatch.setattr(distributed, "world_size", lambda: 2)
+    monkeypatch.setattr(torch.distributed, "all_reduce", lambda x: None)  # the other has no rows
+    torch.manual_seed(0)
+    x, results = (torch.randn(shape) + 30).requires_grad_(), []
+    stock = torch.nn.BatchNorm1d if len(shape) == 2 else torch.nn.BatchNorm2d
+    for norm in (GlobalBatchNorm(3), stock(3)):
+        y = norm(x)
+        gradients = torch.autograd.grad(y.sin().sum(), [x, *norm.parameters()])
+        results.append([y, *gradients, *norm.buffers()])
+    torch.testing.assert_close(*results, atol=1e-4, rtol=1e-4)

@@ -1,6 +1,7 @@
 """Parts for any network. Each gives the same result on any number of ranks."""
 
 from lrframe.nn.encoders import Encoder, build_encoder, channels_first
+from lrframe.nn.linear import linear
 from lrframe.nn.noise import row_noise
 from lrframe.nn.norm import GlobalBatchNorm, moments, normalize
 from lrframe.nn.scale import Scale
@@ -11,6 +12,7 @@ __all__ = [
     "Scale",
     "build_encoder",
     "channels_first",
+    "linear",
     "moments",
     "normalize",
     "row_noise",

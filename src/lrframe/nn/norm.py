@@ -1,5 +1,7 @@
 """Batch normalisation over the global batch, on CPUs as well as GPUs."""
 
+from typing import Any
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
@@ -9,6 +11,10 @@ from lrframe import distributed
 
 def _per_channel(values: Tensor, x: Tensor) -> Tensor:
     return values.view(-1, *[1] * (x.ndim - 2))
+
+
+def _channel_sum(x: Tensor) -> Tensor:
+    return x.sum([0, *range(2, x.ndim)], dtype=torch.promote_types(x.dtype, torch.float32))
 
 
 def _channel_mean(x: Tensor) -> Tensor:
@@ -21,12 +27,37 @@ def moments(x: Tensor) -> tuple[Tensor, Tensor]:
     return mean, _channel_mean((x - _per_channel(mean, x)).square())
 
 
+class _Normalize(torch.autograd.Function):
+    """Batch norm with one exchange between ranks each way. Also gives mean, variance and count."""
+
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, eps: float) -> tuple[Tensor, ...]:
+        wide = x.to(torch.promote_types(x.dtype, torch.float32))
+        mean, variance = (s.double() for s in torch.batch_norm_update_stats(wide, None, None, 0))
+        sums = torch.stack([torch.ones_like(mean), mean, variance + mean.square()])
+        count, first, second = distributed.total(sums * (x.numel() // x.shape[1]))
+        statistics = first / count, (second / count - (first / count).square()).clamp(min=0), count
+        mean, variance, count = (values.to(wide.dtype) for values in statistics)
+        ctx.save_for_backward(x, mean, (variance + eps).rsqrt(), count)
+        ctx.mark_non_differentiable(mean, variance, count)
+        return F.batch_norm(x, mean, variance, eps=eps), mean, variance, count
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor, *_: Tensor) -> tuple[Tensor, None]:
+        x, mean, gain, count = ctx.saved_tensors
+        centred = x - _per_channel(mean, x)
+        sums = torch.stack([_channel_sum(gradient), _channel_sum(gradient * centred)])
+        level, slope = distributed.total(sums) / count
+        centred.mul_(_per_channel(-slope * gain**3, x)).sub_(_per_channel(level * gain, x))
+        return centred.addcmul_(gradient, _per_channel(gain, x)).to(x.dtype), None
+
+
 def normalize(x: Tensor, eps: float = 1e-5) -> Tensor:
     """`x` (rows, channels, ...) with zero mean and unit variance in each channel."""
     if distributed.world_size() == 1 and len(x) > 1:
         return F.batch_norm(x, None, None, training=True, eps=eps)
-    mean, variance = moments(x)
-    return (x - _per_channel(mean, x)) * _per_channel((variance + eps).rsqrt(), x)
+    normalized: Tensor = _Normalize.apply(x, eps)[0]
+    return normalized
 
 
 class GlobalBatchNorm(nn.modules.batchnorm._BatchNorm):
@@ -38,20 +69,17 @@ class GlobalBatchNorm(nn.modules.batchnorm._BatchNorm):
     def forward(self, input: Tensor) -> Tensor:
         if not self.training or distributed.world_size() == 1:
             return super().forward(input)
-        mean, variance = moments(input)
+        z: Tensor
+        z, mean, variance, count = _Normalize.apply(input, self.eps)
         if self.running_mean is not None and self.running_var is not None:
             assert self.num_batches_tracked is not None
-            with torch.no_grad():
-                count = distributed.total(mean.new_tensor(input.numel() / input.shape[1]))
-                self.num_batches_tracked += 1
-                rate = self.momentum or 1 / float(self.num_batches_tracked)
-                self.running_mean.lerp_(mean, rate)
-                self.running_var.lerp_(variance * count / (count - 1), rate)
-        gain = (variance + self.eps).rsqrt()
+            self.num_batches_tracked += 1
+            rate = 1 / float(self.num_batches_tracked) if self.momentum is None else self.momentum
+            self.running_mean.lerp_(mean, rate)
+            self.running_var.lerp_(variance * count / (count - 1), rate)
         if not self.affine:
-            return (input - _per_channel(mean, input)) * _per_channel(gain, input)
-        scaled = (input - _per_channel(mean, input)) * _per_channel(gain * self.weight, input)
-        return scaled + _per_channel(self.bias, input)
+            return z
+        return torch.addcmul(_per_channel(self.bias, z), z, _per_channel(self.weight, z))
 
 
 def with_global_norms(network: nn.Module) -> nn.Module:
