@@ -34,6 +34,10 @@ class RSD:
     mismatch: float = 0.1
     rank: int = 36
 
+    def __post_init__(self) -> None:
+        if not (isinstance(self.rank, int) and self.rank >= 1 and self.mismatch >= 0):
+            raise ValueError("rank must be a whole number from 1, and mismatch 0 or more.")
+
     def __call__(self, source: Tensor, target: Tensor) -> tuple[Tensor, dict[str, Tensor]]:
         rank = functional.telling_rank(source, self.rank)
         distance, mismatch = functional.distance_and_mismatch(source, target, rank)
@@ -52,6 +56,10 @@ class DareGram:
     weight = 0.5
     share: float = 0.99
     scale: float = 0.001
+
+    def __post_init__(self) -> None:
+        if not (0 < self.share <= 1 and self.scale >= 0):
+            raise ValueError("share must be above 0 and at most 1, and scale 0 or more.")
 
     def __call__(self, source: Tensor, target: Tensor) -> tuple[Tensor, dict[str, Tensor]]:
         angle, scale = functional.inverse_gram_distances(source, target, self.share)

@@ -130,7 +130,7 @@ def mean_discrepancy(source: Tensor, target: Tensor) -> Tensor:
     products = rows @ rows.T
     squares = products.diagonal() + products.diagonal()[:, None] - 2 * products
     floor = torch.finfo(source.dtype).tiny
-    decay = -squares / squares.detach().mean().clamp(min=floor)
+    decay = -squares / squares.mean().clamp(min=floor)
     kernel = torch.stack([(decay * 2.0**power).exp() for power in range(-2, 3)]).mean(0)
     signs = rows.new_full((len(rows),), -1 / len(target))
     signs[: len(source)] = 1 / len(source)

@@ -39,6 +39,10 @@ class RSDAdapter(Options):
         with _checking("encoder_options"):
             options = inputs.suited_options(name) | (self.encoder_options or {})
             encoder = build_encoder(name, spec.shape, **options)
+        if encoder.out_features < 2:
+            raise UserError(
+                "the encoder must give at least 2 features. See --model.encoder_options."
+            )
         self.network = Regressor(Branch(spec.shape, encoder), len(spec.targets))
         self.align: Alignment | None = None
         if self.alignment is not None:
@@ -145,13 +149,14 @@ class RSDAdapter(Options):
             network.correction.copy_((y - network.values(features)).mean(0))
 
     def _settling(self, *splits: Rows) -> Iterator[Tensor]:
-        """Large random batches with rows of each split. Every rank takes all of them."""
+        """This rank's shards of large random batches with rows of each split."""
         orders = [torch.randperm(len(rows))[:_SETTLING_ROWS].numpy() for rows in splits]
         size = max(len(splits[0].stretches()[0]), self.data.batch_size)
         batches = -(-max(map(len, orders)) // size)
         for start in range(batches):
             parts = [rows.tensor(o[start::batches]) for rows, o in zip(splits, orders, strict=True)]
-            yield torch.cat(parts).to(self.device)
+            x = torch.cat(parts)
+            yield x[distributed.shard(len(x))].to(self.device)
 
     # Using the model.
 
