@@ -65,12 +65,13 @@ def main() -> None:
             errors.append(corner_errors(true, found, copies.shape[1:]))
         means += [np.asarray(Image.fromarray(m.mean(0)).resize((180, 220))) for m in (x, aligned)]
         seen, new = np.split(np.array(errors), [60], axis=1)
-        print(
-            f"{name:12} mean image {spread(gains)} times as sharp; corner error in pixels: "
-            f"training mean {seen.mean():.2f}, worst {seen.max():.2f}; "
-            f"new mean {new.mean():.2f}, worst {new.max():.2f}",
-            flush=True,
-        )
+        print(f"{name}: mean image {spread(gains)} times as sharp. Corner errors in pixels:")
+        for images, each in {"training": seen, "new": new}.items():
+            print(
+                f"  {images:8} mean {spread(list(each.mean(1)))}, worst {each.max():.2f}, "
+                f"{(each < 0.5).mean():.1%} within 0.5",
+                flush=True,
+            )
     if args.picture:
         Image.fromarray(np.hstack([m * 255 / m.max() for m in means]).astype(np.uint8)).save(
             args.picture

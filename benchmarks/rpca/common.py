@@ -28,11 +28,15 @@ def parser(description: str | None, data: str | None = None) -> argparse.Argumen
     return parser
 
 
+def bundled(config: str) -> dict[str, Any]:
+    return dict(yaml.safe_load((CONFIGS / f"{config}.yaml").read_text()))
+
+
 def fit(
     config: str, train: Any, seed: int = 0, data: dict[str, Any] | None = None, **options: Any
 ) -> RPCAEncoder:
     """Train a bundled config in this process, with some model and data options replaced."""
-    settings = yaml.safe_load((CONFIGS / f"{config}.yaml").read_text())
+    settings = bundled(config)
     L.seed_everything(seed, verbose=False)
     model = RPCAEncoder(**settings["model"].get("init_args", {}) | options)
     module = lrframe.UnlabeledDataModule(train, **settings["data"]["init_args"] | (data or {}))

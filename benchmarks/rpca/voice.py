@@ -11,7 +11,7 @@ import soundfile
 from mir_eval.separation import bss_eval_sources
 
 import lrframe
-from benchmarks.rpca.common import fit, parser, pyrpca, spread, timed
+from benchmarks.rpca.common import bundled, fit, parser, pyrpca, spread, timed
 from lrframe.output.writers import writing
 
 Split = Callable[[lrframe.Rows], Iterable[dict[str, np.ndarray]]]
@@ -22,8 +22,12 @@ def sdr(reference: np.ndarray, estimate: np.ndarray) -> float:
         return float(bss_eval_sources(reference[None], estimate[None])[0][0])
 
 
-def gnsdr(split: Split, files: list[Path]) -> float:
-    """The gain in SDR over the mixture, weighted by length, from mono file to voice.wav."""
+def gnsdr(split: Split, files: list[Path], config: str | None) -> float:
+    """The gain in SDR over the mixture, weighted by length, from mono file to voice.wav.
+
+    Sound is analysed as in the bundled `config`, or else with the reader's defaults.
+    """
+    options = bundled(config)["data"]["init_args"] if config else {}
     gains, lengths = [], []
     for file in files:
         stems, rate = soundfile.read(file)
@@ -31,7 +35,7 @@ def gnsdr(split: Split, files: list[Path]) -> float:
         with tempfile.TemporaryDirectory() as folder:
             song, output = Path(folder, "song.wav"), Path(folder, "output")
             soundfile.write(song, music + voice, rate, "FLOAT")
-            data = lrframe.UnlabeledDataModule(song)
+            data = lrframe.UnlabeledDataModule(song, **options)
             data.setup("fit")
             with writing(output, data.main_rows(), data.spec) as add:
                 for outputs in split(data.main_rows()):
@@ -61,12 +65,16 @@ def main() -> None:
     arguments.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
     args = arguments.parse_args()
     files, scores = sorted((args.data / "test").glob("*.wav")), []
-    if args.part != "voice":
-        print(f"GNSDR {gnsdr(alone if args.part == 'song' else peer, files):.2f} dB")
+    if args.part == "song":
+        print(f"GNSDR {gnsdr(alone, files, 'song'):.2f} dB")
+        return
+    if args.part == "pyrpca":
+        for config in (None, "voice"):
+            print(f"{config or 'default'} analysis: GNSDR {gnsdr(peer, files, config):.2f} dB")
         return
     for seed in args.seeds:
         model, took = timed(fit, "voice", args.data / "train", seed)
-        scores.append(gnsdr(partial(trained, model), files))
+        scores.append(gnsdr(partial(trained, model), files, "voice"))
         print(f"seed {seed}: {scores[-1]:.2f} dB, trained in {took:.0f} s", flush=True)
     print(f"GNSDR {spread(scores)} dB on {len(files)} clips")
 

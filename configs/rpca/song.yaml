@@ -9,4 +9,5 @@ data:
   init_args:
     batch_size: 128
     reader: audio
+    reader_options: {window: 2048, hop: 512, power: 0.5}
 save_outputs: outputs

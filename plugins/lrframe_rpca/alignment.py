@@ -22,9 +22,11 @@ _DIRECTIONS = {
     "similarity": _SHIFTS + _TURN_AND_ZOOM,
     "affine": _SHIFTS + _TURN_AND_ZOOM + _SHEARS,
 }
-# Coarse to fine: the blur as a share of the image's side, and the atoms allowed. Few atoms come
-# first because a large dictionary would explain the misalignment itself.
-_LEVELS = ((1 / 20, 1), (1 / 40, 1), (1 / 80, 3), (0.0, 6))
+# Coarse to fine: the blur as a share of the image's side, the atoms allowed, and the warp's free
+# parameters. More atoms any sooner would explain the misalignment itself.
+_LEVELS = ((1 / 20, 1, 3), (1 / 40, 1, 4), (1 / 80, 1, 6), (1 / 160, 1, 6), (0.0, 3, 6))
+# Limits under which no warp can collapse: a quarter of the side, and about 25 degrees.
+_BOUNDS = (0.5, 0.5, 0.45, 0.35, 0.2, 0.2)
 
 
 class Warper:
@@ -37,6 +39,8 @@ class Warper:
         self.positions = torch.stack(
             [*torch.meshgrid(x, y, indexing="xy"), torch.ones(shape[:2])], -1
         )
+        # The subject is in the middle. Its outline and the background often move another way.
+        self.focus = (-2 * ((x / x[0]) ** 2 + (y[:, None] / y[0]) ** 2)).exp()
 
     def matrices(self, warps: Tensor) -> Tensor:
         """The warps (n, 2, 3). All parameters 0 is the identity."""
@@ -68,33 +72,35 @@ class Warper:
         return passed.movedim(1, -1).flatten(1)
 
     def step(
-        self, x: Tensor, warps: Tensor, atoms: Tensor, encode: Callable[[Tensor], Tensor]
+        self, x: Tensor, warps: Tensor, atoms: Tensor, encode: Callable[[Tensor], Tensor], free: int
     ) -> Tensor:
-        """Better warps, by one reweighted Gauss-Newton step on warps and codes together."""
+        """One reweighted Gauss-Newton step on the codes and the warps' first `free` parameters."""
         aligned = self(x, warps)
-        residual = aligned - encode(aligned) @ atoms
-        # Huber weights at each image's own noise level, which is high while it is far off.
+        low_rank = encode(aligned) @ atoms
+        residual = aligned - low_rank
+        # Cauchy weights at each image's own noise level, which is high while it is far off.
         level = MAD_TO_SIGMA * residual.abs().nanmedian(1, keepdim=True).values
         level = level.maximum(residual.abs().nanmean(1, keepdim=True)) + 1e-12
-        inside = (self._grid(warps).abs().amax(-1) < 1).flatten(1)
-        weights = (level / residual.abs()).clamp(max=1).nan_to_num(0.0)
-        weights = weights * inside.repeat_interleave(x.shape[1] // inside.shape[1], 1)
+        places = ((self._grid(warps).abs().amax(-1) < 1) * self.focus.to(x)).flatten(1)
+        weights = places.repeat_interleave(x.shape[1] // places.shape[1], 1)
+        weights = (weights / (1 + (residual / level).square())).nan_to_num(0.0)
 
-        # The slopes of the aligned image, turned into those of the input at the same places.
-        down, across = torch.gradient(self._planes(aligned), spacing=1 / self.half, dim=(2, 3))
+        # The slopes come from the low-rank part, where the edges of an occlusion cannot pull.
+        down, across = torch.gradient(self._planes(low_rank), spacing=1 / self.half, dim=(2, 3))
         inverse = torch.linalg.inv(self.matrices(warps)[:, :, :2])
         slopes = torch.einsum("nchwi,nij->nhwcj", torch.stack([across, down], -1), inverse)
-        motions = torch.einsum("kij,hwj->khwi", self.directions.to(x), self.positions.to(x))
+        directions = self.directions[:free].to(x)
+        motions = torch.einsum("kij,hwj->khwi", directions, self.positions.to(x))
         jacobian = sum(slopes[:, None, ..., i] * motions[..., i, None] for i in range(2))
-        design = torch.as_tensor(jacobian).flatten(2).nan_to_num(0.0)
+        design = torch.as_tensor(jacobian).flatten(2)
         design = torch.cat([design, atoms.expand(len(x), -1, -1)], 1)
         weighted = design * weights[:, None]
         normal = weighted @ design.mT
         normal.diagonal(dim1=1, dim2=2).mul_(1.001).add_(1e-12)
         change: Tensor = torch.linalg.solve(normal, weighted @ residual.nan_to_num(0.0)[..., None])
-        moved = warps - change[:, : warps.shape[1], 0].clamp(-0.1, 0.1)
-        # Bounds under which no warp can collapse: a quarter of the side, and about 25 degrees.
-        bounds = warps.new_tensor([0.5, 0.5, 0.45, 0.35, 0.2, 0.2])[: warps.shape[1]]
+        moved = warps.clone()
+        moved[:, :free] -= change[:, : len(directions), 0].clamp(-0.05, 0.05)
+        bounds = warps.new_tensor(_BOUNDS[: warps.shape[1]])
         return moved.clamp(-bounds, bounds)
 
     def descend(
@@ -103,6 +109,7 @@ class Warper:
         warps: Tensor,
         atoms: Tensor,
         steps: int,
+        free: int,
         encode: Callable[[Tensor], Tensor] | None = None,
     ) -> Tensor:
         """Several steps against fixed atoms. Without an encoder, codes are least squares."""
@@ -112,7 +119,7 @@ class Warper:
         for rows, part in zip(x.split(size), warps.split(size), strict=True):
             for _ in range(steps):
                 part = self.step(
-                    rows, part, atoms, encode or (lambda y: y.nan_to_num(0.0) @ inverse)
+                    rows, part, atoms, encode or (lambda y: y.nan_to_num(0.0) @ inverse), free
                 )
             parts.append(part)
         return torch.cat(parts)
@@ -120,7 +127,7 @@ class Warper:
     def align_together(self, x: Tensor) -> Tensor:
         """Warps (n, k) that make the rows most nearly low-rank, with the identity as their mean."""
         warps = x.new_zeros(len(x), len(self.directions))
-        for blur, rank in _LEVELS:
+        for blur, rank, free in _LEVELS:
             passed = self.band(x, blur)
             for _ in range(4):
                 found = decompose(
@@ -130,7 +137,7 @@ class Warper:
                     tolerance=0.05,
                     max_iterations=15,
                 )
-                warps = self.descend(passed, warps, found.dictionary, 3)
+                warps = self.descend(passed, warps, found.dictionary, 3, free)
                 # Otherwise all images zoom into one flat patch, which has rank 1.
                 warps = warps - warps.mean(0)
         return warps
@@ -138,9 +145,9 @@ class Warper:
     def align_to(self, x: Tensor, atoms: Tensor, encode: Callable[[Tensor], Tensor]) -> Tensor:
         """Warps (n, k) that bring each new row to a dictionary, ending through its encoder."""
         warps = x.new_zeros(len(x), len(self.directions))
-        for blur, rank in _LEVELS:
-            warps = self.descend(self.band(x, blur), warps, self.band(atoms[:rank], blur), 8)
-        return self.descend(x, warps, atoms, 3, encode)
+        for blur, rank, free in _LEVELS:
+            warps = self.descend(self.band(x, blur), warps, self.band(atoms[:rank], blur), 8, free)
+        return self.descend(x, warps, atoms, 3, free, encode)
 
 
 def _blurred(images: Tensor, width: float) -> Tensor:

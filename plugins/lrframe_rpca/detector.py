@@ -52,8 +52,8 @@ class Detector(nn.Module):
             off = residual.norm(dim=1) / self.noise
         else:
             off = (residual / self.noise).norm(dim=1)
-        along: Tensor = ((codes - self.code_center) / self.code_spread).norm(dim=1)
-        return ((off.square() + along.square()) / observed.clamp(min=1)).sqrt()
+        along = ((codes - self.code_center) / self.code_spread).norm(dim=1)
+        return torch.sqrt((off.square() + along.square()) / observed.clamp(min=1))
 
     def measure(self, residual: Tensor, codes: Tensor, least: float, discrete: Tensor) -> None:
         """Take the noise level, at least `least`, from residuals with NaN where unobserved.

@@ -82,7 +82,8 @@ def _matrices(model: "RPCAEncoder", x: Tensor, found: dict[str, Tensor]) -> Figu
     }
     colours, low, high, unit = "RdBu_r", -5.0, 5.0, "scaled value"
     if sound := model.spec.info.get("kind") == "sound":
-        parts = {name: 20 * part.clamp(min=1e-6).log10() for name, part in parts.items()}
+        decade = 20 / model.spec.info["power"]
+        parts = {name: decade * part.clamp(min=1e-6).log10() for name, part in parts.items()}
         high = float(parts["input"].max())
         colours, low, unit = "magma", high - 60, "dB"
     figure = Figure(figsize=(9, 7), layout="constrained")

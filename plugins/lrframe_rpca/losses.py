@@ -45,18 +45,21 @@ def _distance(found: Tensor, wanted: Tensor) -> Tensor:
     return (found - wanted).nan_to_num(0.0).square().sum(1) / 2
 
 
-def remix(stems: Tensor, stretch: float) -> tuple[Tensor, Tensor]:
+def remix(stems: Tensor, stretch: float, power: float) -> tuple[Tensor, Tensor]:
     """New mixtures (n, m) and their music, from the spectra (n, 2, m) of music and voice.
 
     Each row's music meets another row's voice, at a random loudness and in random phases. Both are
-    first moved in pitch by a random factor of up to 1 + `stretch` either way.
+    first moved in pitch by a random factor of up to 1 + `stretch` either way. All spectra are
+    magnitudes to the given `power`.
     """
+    stems = stems ** (1 / power)
     music, voice = _stretched(stems[:, 0], stretch), _stretched(stems[:, 1].roll(1, 0), stretch)
     voice = voice * (_LOUDNESS * torch.randn_like(voice[:, :1])).exp()
     overlap = music * voice * (torch.pi * torch.rand_like(music)).cos()
-    x = (music.square() + voice.square() + 2 * overlap).clamp(min=1e-12).sqrt()
+    energy = (music.square() + voice.square() + 2 * overlap).clamp(min=1e-12)
+    x = energy ** (power / 2)
     # The part in phase with the mixture, which is the most that a mask can recover.
-    return x, ((music.square() + overlap) / x).clamp(torch.zeros_like(x), x)
+    return x, x * ((music.square() + overlap) / energy).clamp(0, 1)
 
 
 def _stretched(spectra: Tensor, stretch: float) -> Tensor:

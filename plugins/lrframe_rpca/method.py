@@ -213,7 +213,7 @@ class RPCAEncoder(Method):
             if self.loss == "separation" and clean is not None:
                 if self.remix_pitch is not None:
                     stems = distributed.gather(part["stems"], part["total"]) / pipeline.scale
-                    mixed = losses.remix(stems, self.remix_pitch)
+                    mixed = losses.remix(stems, self.remix_pitch, self.spec.info["power"])
                     x, clean = (rows[distributed.shard(part["total"])] for rows in mixed)
                 each = losses.separation(encoder, x, clean)
             elif self.facts["loss"] in ("solver", "clean"):

@@ -24,6 +24,7 @@ class Analysis:
         sample_rate: Every file is resampled to this, so that a column is always one frequency.
         window: Samples in a frame. A row has `window // 2 + 1` values.
         hop: Samples from one frame to the next.
+        power: Rows are magnitudes to this power. Below 1, the loudest partials count for less.
         stems: If all files are stereo with unrelated channels, take the left as the music and the
             right as the voice. The rows stay the same, and gain two extras: `clean`, the music's
             part of each, and `stems` (rows, 2, bins), the spectra of the two by themselves.
@@ -32,7 +33,14 @@ class Analysis:
     sample_rate: int = 16_000
     window: int = 1024
     hop: int = 256
+    power: float = 1.0
     stems: bool = False
+
+    def __post_init__(self) -> None:
+        if not 1 <= self.hop <= self.window // 2 or self.window % 2:
+            raise UserError("sound needs an even `window`, and a `hop` of at most half that.")
+        if min(self.sample_rate, self.power) <= 0:
+            raise UserError("`sample_rate` and `power` must be above 0.")
 
     def load(self, path: Path) -> tuple[Tensor, int]:
         """A file's sound (channels, samples) and its rate."""
@@ -79,12 +87,6 @@ def read(path: Path, options: ReadOptions) -> Rows:
     for name in given.keys() - known:
         raise unknown("reader option", name, known)
     analysis = Analysis(**given)
-    if (
-        not 1 <= analysis.hop <= analysis.window // 2
-        or analysis.window % 2
-        or analysis.sample_rate < 1
-    ):
-        raise UserError("sound needs an even `window`, a `hop` of at most half that, and a rate.")
     files = natural_files(path, SUFFIXES) if path.is_dir() else [path]
     if not files:
         raise UserError(f"{path} holds no sound files ({' '.join(sorted(SUFFIXES))}).")
@@ -99,7 +101,7 @@ def read(path: Path, options: ReadOptions) -> Rows:
         extras=dict(zip(("clean", "stems"), parts, strict=False)),
         writer=partial(write_sound, source=path, files=files, analysis=analysis),
         digest=digest(files) + repr(analysis),
-        info={"kind": "sound", "sample_rate": analysis.sample_rate},
+        info={"kind": "sound", "sample_rate": analysis.sample_rate, "power": analysis.power},
     )
 
 
@@ -108,12 +110,12 @@ def _magnitudes(path: Path, analysis: Analysis) -> list[Tensor]:
     sound = resample(*analysis.load(path), analysis.sample_rate)
     spectra = analysis.spectra(sound) / len(sound)
     mixture = spectra.sum(0)
-    size = mixture.abs()
+    size = mixture.abs() ** analysis.power
     if not analysis.stems or len(sound) != 2:
         return [size]
     # An ordinary stereo mix has much the same sound in both channels, and would teach nonsense.
     if torch.cosine_similarity(sound[0], sound[1], 0).abs() >= 0.3:
         return [size]
     # The part in phase with the mixture, so that music and voice add up to it exactly.
-    music = (spectra[0] * mixture.sgn().conj()).real
-    return [size, music.clamp(torch.zeros_like(size), size), spectra.abs().transpose(0, 1)]
+    share = (spectra[0] / mixture).real.nan_to_num(0.0).clamp(0, 1)
+    return [size, share * size, spectra.abs().transpose(0, 1) ** analysis.power]
