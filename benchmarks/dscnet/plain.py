@@ -1,5 +1,7 @@
 """A plain transcription of DSC-Net's fine-tuning and clustering, as a yardstick for time."""
 
+from itertools import pairwise
+
 import numpy as np
 import torch
 from scipy.sparse.linalg import svds
@@ -17,7 +19,7 @@ def pretrain(name, x, steps=1500):
     """An autoencoder for images (n, 1, 32, 32), in place of the authors' weights."""
     channels = PAPER[name][0]
     encoder, decoder = [], []
-    for a, b in zip(channels, channels[1:], strict=False):
+    for a, b in pairwise(channels):
         encoder += [nn.Conv2d(a, b, 3, 2, 1), nn.ReLU()]
         decoder = [nn.ConvTranspose2d(b, a, 3, 2, 1, output_padding=1), nn.ReLU(), *decoder]
     network = nn.Sequential(nn.Sequential(*encoder), nn.Sequential(*decoder))

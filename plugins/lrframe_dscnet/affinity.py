@@ -10,8 +10,9 @@ from torch import Tensor
 
 from lrframe_dscnet.functional import in_blocks, nearest, unit
 
-_BRIDGE_WEIGHT = 0.02
-_LEAST_LANDMARKS = 32
+_ONE_WAY_WEIGHT = 0.5
+_BRIDGE_WEIGHT = 0.01
+_THINNING = 4
 
 
 def simple_affinity(coefficients: Tensor) -> Tensor:
@@ -61,23 +62,27 @@ def other_rows(rows: Tensor, keys: Tensor, count: int) -> Tensor:
 
 
 def link_affinity(keys: Tensor, links: Tensor, clusters: int | None = None) -> Tensor:
-    """The sparse |C| + |C|^T of each row's `links` (N, k) among unit `keys` (N, r).
+    """The sparse affinity of each row's `links` (N, k) among unit `keys` (N, r).
+
+    A mutual link counts four times as much as a one-way link, which more often joins two clusters.
 
     A graph in more pieces than `clusters` does not say which pieces belong together, so it also
-    gets weak links that reach farther: from each row to its nearest in a random tenth of the rows.
+    gets weak links that reach farther: from each row to its nearest among ever fewer random rows.
     """
-    graph = _graph(links, link_weights(keys, keys, links))
-    if clusters is not None and connected_components(graph, directed=False)[0] > clusters:
-        landmarks = torch.randperm(len(keys))[: max(len(keys) // 10, _LEAST_LANDMARKS)]
-        far = landmarks.to(keys.device)[nearest(keys, keys[landmarks], links.shape[1])]
-        graph += _BRIDGE_WEIGHT * _graph(far, link_weights(keys, keys, far))
+    near = _directed(keys, links)
+    graph = (near * near.T).sqrt() + _ONE_WAY_WEIGHT * (near + near.T)
+    landmarks, count = torch.randperm(len(keys)).to(keys.device), links.shape[1]
+    while clusters and connected_components(graph, directed=False)[0] > clusters:
+        landmarks = landmarks[: max(len(landmarks) // _THINNING, count)]
+        far = _directed(keys, landmarks[nearest(keys, keys[landmarks], count)])
+        graph += _BRIDGE_WEIGHT * (far + far.T)
     parts = (torch.from_numpy(part) for part in (graph.indptr, graph.indices, graph.data))
     with warnings.catch_warnings(action="ignore"):  # torch calls its CSR support beta
         return torch.sparse_csr_tensor(*parts, graph.shape, device=keys.device)  # type: ignore[call-overload,no-any-return]
 
 
-def _graph(links: Tensor, weights: Tensor) -> sparse.csr_array:
+def _directed(keys: Tensor, links: Tensor) -> sparse.csr_array:
     rows, count = links.shape
     entries = (np.arange(rows).repeat(count), links.cpu().numpy().ravel())
-    one_way = sparse.csr_array((weights.cpu().numpy().ravel(), entries), shape=(rows, rows))
-    return one_way + one_way.T
+    weights = link_weights(keys, keys, links).cpu().numpy().ravel()
+    return sparse.csr_array((weights, entries), shape=(rows, rows))

@@ -12,7 +12,7 @@ from lrframe_dscnet.affinity import link_affinity, other_rows
 from lrframe_dscnet.features import Features
 from lrframe_dscnet.functional import distinct, principal_axes, unit, whitening
 from lrframe_dscnet.options import Options
-from lrframe_dscnet.spectral import estimate_clusters, separation, spectrum
+from lrframe_dscnet.spectral import largest_jump, separation, spectrum
 
 # Per row. The first treats clusters as subspaces; the last links rows that are merely near.
 _RIDGES = (1e-4, 1e-3, 5e-3, 3e-2, 3e-1)
@@ -84,7 +84,7 @@ def _best_ridge(options: Options, codes: Tensor) -> tuple[float, float]:
         keys = unit(sample @ whitening(axes, energies, ridge * len(sample)))
         graph = link_affinity(keys, other_rows(everyone, keys, options.neighbors), clusters)
         values, _ = spectrum(graph, (clusters or options.most_clusters(len(keys))) + 1, rough=True)
-        return separation(values, clusters or estimate_clusters(values))
+        return separation(values, clusters) if clusters else largest_jump(values)[1]
 
     best, ridge = max((quality(ridge), ridge) for ridge in _RIDGES)
     return best, ridge * len(codes)

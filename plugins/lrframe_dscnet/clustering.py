@@ -44,7 +44,7 @@ def cluster(options: Options, atlas: Atlas, coefficients: Tensor) -> dict[str, A
 def _estimate(options: Options, atlas: Atlas, links: Tensor) -> int:
     most = options.most_clusters(len(links))
     values, _ = spectral.spectrum(link_affinity(atlas.keys, links), most + 1, rough=True)
-    clusters = spectral.estimate_clusters(values)
+    clusters, _ = spectral.largest_jump(values)
     warnings.warn(
         f"no --model.n_clusters was given: estimated {clusters} clusters, of at most {most}. "
         "`lrframe predict --model.n_clusters K` clusters again without training.",

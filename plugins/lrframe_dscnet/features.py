@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from functools import partial
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 import torch
@@ -123,9 +123,6 @@ class Features(nn.Module):
         self.register_buffer("axes", torch.zeros(size, kept if kept < size else 0))
         self.register_buffer("typical", torch.ones(()))
 
-    def train(self, mode: bool = True) -> Self:
-        return super().train(False)
-
     @torch.no_grad()
     def fit(self, rows: Rows, sample: np.ndarray, standardize: bool | None) -> Tensor:
         """Take statistics from the rows numbered in `sample`, and give those rows' features."""
@@ -161,7 +158,7 @@ class Features(nn.Module):
     def _extract(self, x: Tensor) -> Tensor:
         if self.encoder is None:
             return (channels_first(x) if self.as_image else x).flatten(1)
-        return in_blocks(self.encoder, self.scale(x), _ROWS_AT_ONCE)
+        return in_blocks(self.encoder.eval(), self.scale(x), _ROWS_AT_ONCE)
 
     def _project(self, x: Tensor) -> Tensor:
         x = (x / self.divisor - self.mean) / self.typical
@@ -178,7 +175,7 @@ def _frozen_encoder(kind: str, shape: Sequence[int], options: dict[str, Any]) ->
         encoder: Encoder = make(shape, **options)
     except TypeError as error:
         raise UserError(f"--model.feature_options {options} do not suit {kind}: {error}") from error
-    return encoder.requires_grad_(False).eval()
+    return encoder.requires_grad_(False)
 
 
 def _batch_size(rows: Rows) -> int:

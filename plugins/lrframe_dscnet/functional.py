@@ -10,6 +10,7 @@ _GROUP = 32
 _LOCAL_RIDGE = 0.1
 _MOST_ITERATIONS = 10
 _REPEAT_DISTANCE = 1e-5
+_LEAST_VARIANCE_KEPT = 1e-4
 
 
 def unit(x: Tensor) -> Tensor:
@@ -120,3 +121,11 @@ def distinct(codes: Tensor) -> tuple[Tensor, Tensor]:
     groups = torch.empty_like(order)
     groups[order] = starts.cumsum(0) - 1
     return order[starts], groups
+
+
+def collapsed(features: Tensor, codes: Tensor, clusters: int) -> bool:
+    """Whether `codes` lost the variance of their `features`, or are too few to form `clusters`."""
+    if unit(codes).var(0).sum() < _LEAST_VARIANCE_KEPT * (unit(features).var(0).sum() - 1e-6):
+        return True
+    different = len(distinct(codes)[0])
+    return different < clusters and different < len(distinct(features)[0])

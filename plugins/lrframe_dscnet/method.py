@@ -13,19 +13,16 @@ from lrframe_dscnet.choose import choose_features, choose_ridge, make_features
 from lrframe_dscnet.clustering import cluster
 from lrframe_dscnet.features import Features
 from lrframe_dscnet.functional import (
+    collapsed,
     combine,
     in_blocks,
     local_coefficients,
     ridge_coefficients,
-    unit,
 )
 from lrframe_dscnet.options import Options
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
-
-# The share of the features' variance below which the codes have collapsed.
-_COLLAPSED = 1e-4
 
 
 class DSCNet(Options):
@@ -156,9 +153,9 @@ class DSCNet(Options):
     def _encode_all(self) -> Tensor:
         features = self._features()
         codes = in_blocks(lambda x: self.network.encode(x)[0], features, 256)
-        if unit(codes).var(0).sum() < _COLLAPSED * (unit(features).var(0).sum() - 1e-6):
+        if collapsed(features, codes, self.n_clusters or 2):
             raise UserError(
-                "the autoencoder collapsed: it gives all rows the same code. Lower "
+                "the autoencoder collapsed: it gives different rows the same code. Lower "
                 "--model.pretrain_rate and --model.learning_rate, or raise "
                 "--model.reconstruction_weight."
             )

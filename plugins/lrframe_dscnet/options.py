@@ -63,7 +63,8 @@ class Options(Method):
         pretrain_rate: Adam's peak learning rate in pre-training.
         learning_rate: Adam's peak learning rate in fine-tuning.
         clustering: `spectral` on the affinity, or `kmeans` on the codes.
-        affinity: `simple` is |C| + |C|^T. `subspace` is the paper's, and takes N x N memory.
+        affinity: `simple` is |C| + |C|^T, with mutual links stressed if C is sparse. `subspace` is
+            the paper's, and takes N x N memory.
         keep_mass: The share of each column of C that `subspace` keeps (rho).
         subspace_dimension: The dimension of one cluster (d). `subspace` has rank dK + 1.
         affinity_power: The power that sharpens the `subspace` affinity.

@@ -44,7 +44,7 @@ def spectrum(affinity: Tensor, count: int, rough: bool = False) -> tuple[Tensor,
         block = basis @ rotation
         if (image @ rotation - block * values)[:, -count:].norm(dim=0).max() < tolerance:
             break
-        cut = min(max(float(values[0]), 0.0), 1 - 1e-3)
+        cut = min(max(float(values[0]), -0.9), 1 - 1e-3)
     return (1 - values.flip(0)[:count]).clamp(min=0), block.flip(1)[:, :count]
 
 
@@ -54,11 +54,16 @@ def separation(values: Tensor, clusters: int) -> float:
     return float((values[min(clusters, len(values) - 1)] - inside) / (inside + _FLOOR))
 
 
-def estimate_clusters(values: Tensor) -> int:
-    """The count, from 2 up, after which the Laplacian's rising eigenvalues jump the most."""
+def largest_jump(values: Tensor) -> tuple[int, float]:
+    """The count, from 2 up, after which the rising eigenvalues jump the most, and by how much.
+
+    Plain differences favour the most clusters and ratios favour two; this measure lies between.
+    """
     if len(values) < 3:
-        return len(values)
-    return int(values.sqrt().diff()[1:].argmax()) + 2
+        return len(values), 0.0
+    counts = torch.arange(2, len(values), device=values.device)
+    jumps = (values + _FLOOR).pow(1 / 3).diff()[1:] * counts.sqrt()
+    return int(counts[jumps.argmax()]), float(jumps.max())
 
 
 def embedding(values: Tensor, vectors: Tensor, clusters: int) -> Tensor:
