@@ -56,16 +56,15 @@ def main() -> None:
     means = []
     for name, shape in SETS.items():
         x = lrframe.read(args.data / name, lrframe.ReadOptions(shape=shape)).tensor().numpy()
-        gains, errors = [], []
+        aligned, errors = fit("faces", x).predict(x)["aligned"], []
         for seed in range(args.seeds):
-            aligned = fit("faces", x, seed).predict(x)["aligned"]
-            gains.append(sharpness(aligned) / sharpness(x))
             copies, true = shaken(np.pad(x[seed], 6, "edge"), 100, seed)
             found = fit("faces", copies[:60], seed).predict(copies)["warp"]
             errors.append(corner_errors(true, found, copies.shape[1:]))
         means += [np.asarray(Image.fromarray(m.mean(0)).resize((180, 220))) for m in (x, aligned)]
         seen, new = np.split(np.array(errors), [60], axis=1)
-        print(f"{name}: mean image {spread(gains)} times as sharp. Corner errors in pixels:")
+        gain = sharpness(aligned) / sharpness(x)
+        print(f"{name}: mean image {gain:.2f} times as sharp. Corner errors in pixels:")
         for images, each in {"training": seen, "new": new}.items():
             print(
                 f"  {images:8} mean {spread(list(each.mean(1)))}, worst {each.max():.2f}, "

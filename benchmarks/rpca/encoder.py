@@ -31,7 +31,7 @@ def plain_steps(model: RPCAEncoder, frames: torch.Tensor) -> tuple[int, float]:
 def main() -> None:
     arguments = parser(__doc__, f"The folder with {' and '.join(CLIPS)}.")
     arguments.add_argument("--seeds", type=int, default=3)
-    arguments.add_argument("--layers", type=int, nargs="+", default=[RPCAEncoder().layers])
+    arguments.add_argument("--layers", type=int, nargs="+", default=[1, 3])
     args = arguments.parse_args()
     for clip, shape in CLIPS.items():
         rows = lrframe.read(args.data / clip, lrframe.ReadOptions(shape=shape))

@@ -9,7 +9,7 @@ model:
     loss: separation
     adapt_dictionary: true
     learn_matrices: true
-    remix_pitch: 0.35
+    remix_pitch: 0.6
     steps: 2000
 data:
   class_path: UnlabeledDataModule

@@ -16,7 +16,7 @@ def pixel_mask(excess: Tensor, threshold: Tensor, window: int) -> Tensor:
     """Which pixels stand out, in the shape of `excess`, (n, h, w) or (n, h, w, c).
 
     A pixel stands out if any channel is above `threshold`. With a `window` above 1, that is then
-    put to a vote among the windowxwindow pixels around it, which clears specks and closes holes.
+    put to a vote among the window by window pixels around it, which clears specks and closes holes.
     """
     largest, *others = planes(excess).unbind(1)
     for channel in others:  # several times faster than amax over so short an axis
@@ -32,12 +32,12 @@ def pixel_mask(excess: Tensor, threshold: Tensor, window: int) -> Tensor:
 
 
 def without_movers(frames: Tensor, contrast: float) -> Tensor:
-    """Frames (n, h, w[, c]) in time order, with moving things painted over by what is behind them.
+    """Frames (n, h, w[, c]) in time order, with moving things marked as unobserved (NaN).
 
     Someone who lingers for most of a clip is low-rank too, and would join the background. But
-    they never keep quite still. So each place's calmest frames give a first background, and it
-    replaces what both moves and differs from it by `contrast`. A place that is never calm, such as
-    an escalator, is left alone, and so is a lasting change, such as a lamp turned on.
+    they never keep quite still. So each place's calmest frames give a first background, and what
+    both moves and differs from it by `contrast` is hidden. A place that is never calm, such as an
+    escalator, is left alone, and so is a lasting change, such as a lamp turned on.
     """
     count, height, width = frames.shape[:3]
     if count < 10:

@@ -1,13 +1,11 @@
-"""The encoder's training losses, for each row (n,), and the remixing that separation trains on."""
+"""The encoder's training losses, for each row (n,)."""
 
-import torch
 from torch import Tensor
 
 from lrframe_rpca.functional import shrink
 from lrframe_rpca.network import Encoder
 
 _UNMASKED = 0.03  # enough to keep each part on the scale of what it stands for
-_LOUDNESS = 0.4  # the spread of the logarithm of a remixed voice's gain
 
 
 def unsupervised(encoder: Encoder, x: Tensor, rows: int) -> Tensor:
@@ -43,28 +41,3 @@ def separation(encoder: Encoder, x: Tensor, clean: Tensor) -> Tensor:
 
 def _distance(found: Tensor, wanted: Tensor) -> Tensor:
     return (found - wanted).nan_to_num(0.0).square().sum(1) / 2
-
-
-def remix(stems: Tensor, stretch: float, power: float) -> tuple[Tensor, Tensor]:
-    """New mixtures (n, m) and their music, from the spectra (n, 2, m) of music and voice.
-
-    Each row's music meets another row's voice, at a random loudness and in random phases. Both are
-    first moved in pitch by a random factor of up to 1 + `stretch` either way. All spectra are
-    magnitudes to the given `power`.
-    """
-    stems = stems ** (1 / power)
-    music, voice = _stretched(stems[:, 0], stretch), _stretched(stems[:, 1].roll(1, 0), stretch)
-    voice = voice * (_LOUDNESS * torch.randn_like(voice[:, :1])).exp()
-    overlap = music * voice * (torch.pi * torch.rand_like(music)).cos()
-    energy = (music.square() + voice.square() + 2 * overlap).clamp(min=1e-12)
-    x = energy ** (power / 2)
-    # The part in phase with the mixture, which is the most that a mask can recover.
-    return x, x * ((music.square() + overlap) / energy).clamp(0, 1)
-
-
-def _stretched(spectra: Tensor, stretch: float) -> Tensor:
-    count, bins = spectra.shape
-    factors = (1 + stretch) ** (2 * torch.rand(count, 1, device=spectra.device) - 1)
-    places = (factors * torch.arange(bins, device=spectra.device)).clamp(max=bins - 1)
-    below = places.long().clamp(max=bins - 2)
-    return torch.lerp(spectra.gather(1, below), spectra.gather(1, below + 1), places - below)

@@ -23,6 +23,7 @@ from lrframe_rpca.checks import check_changes, check_known_parts, check_options
 from lrframe_rpca.detector import Detector
 from lrframe_rpca.network import Encoder
 from lrframe_rpca.pipeline import Pipeline
+from lrframe_rpca.remixing import remix
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -58,8 +59,8 @@ class RPCAEncoder(Method):
             `clean` if the data has known parts, and else `unsupervised`.
         adapt_dictionary: Train the dictionary (U) with the encoder.
         learn_matrices: Give each layer its own H and W, not only its own thresholds and steps.
-        remix_pitch: For separation, train on new pairs of music and voice, each moved in pitch by
-            up to this share. By default, on the mixtures as they are.
+        remix_pitch: For separation, train on new pairs of music and voice, the voice moved in pitch
+            by up to this share. By default, on the mixtures as they are.
         warp: The family of warps for alignment.
         max_coordinates: Estimate codes from a random subset of this many values in each row.
         projection: `encoder` uses it alone and `exact` the solver alone. `auto` lets the solver
@@ -213,7 +214,7 @@ class RPCAEncoder(Method):
             if self.loss == "separation" and clean is not None:
                 if self.remix_pitch is not None:
                     stems = distributed.gather(part["stems"], part["total"]) / pipeline.scale
-                    mixed = losses.remix(stems, self.remix_pitch, self.spec.info["power"])
+                    mixed = remix(stems, self.remix_pitch, self.spec.info["power"])
                     x, clean = (rows[distributed.shard(part["total"])] for rows in mixed)
                 each = losses.separation(encoder, x, clean)
             elif self.facts["loss"] in ("solver", "clean"):

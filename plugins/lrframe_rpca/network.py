@@ -1,6 +1,7 @@
 """The encoder: a fixed number of solver steps, with the solver's constants made learnable."""
 
 import math
+from itertools import product
 
 import torch
 from torch import Tensor, nn
@@ -138,9 +139,8 @@ class Encoder(nn.Module):
             step = (noise @ atoms.T - ridge * codes) @ steps[layer]
             if not self.nonnegative:
                 # Clipped entries add no curvature, so a row with many can take a longer step.
-                clipped = noise.norm(dim=1, keepdim=True).square() / threshold.square().sum(
-                    -1, True
-                )
+                most = threshold.square().sum(-1, True)
+                clipped = noise.norm(dim=1, keepdim=True).square() / most
                 step = step * (1.02 - clipped) ** -self.boost[layer]
             step = step + self._correction(layer + 1, noise, level)
             step = step + self.momentum[layer] * (codes - previous)
@@ -196,16 +196,17 @@ class Encoder(nn.Module):
     def warm_start(self, x: Tensor, typical: Tensor) -> None:
         """Begin training from what SGD is slow to find, judged on the samples `x`.
 
-        The first estimate becomes the `typical` code (q,), which no outlier can drag away as it
-        does Hx, and the thresholds fall geometrically to λ from the best of several heights.
+        The first estimate is Hx or the `typical` code (q,), which no outlier can drag away. The
+        thresholds fall geometrically to λ from one of several heights, and steps may be lengthened.
         """
-        self.typical = typical
         farthest = (x - typical @ self.dictionary).nan_to_num(0.0).abs().max()
         reach = float((farthest / self.sparsity_weight).clamp(1, 1e12).log())
         fall = torch.linspace(1, 0, self.layers)
 
-        def loss(first: float) -> float:
-            self.layer_thresholds[:-1] = first * fall
+        def loss(choice: tuple[Tensor, int, float]) -> float:
+            self.typical, height, longer = choice
+            self.layer_thresholds[:-1] = reach * height / 6 * fall
+            self.step_sizes[:] = self.boost[:] = longer
             return float(self.objective(x, self(x)).sum(dtype=torch.float64))
 
-        loss(min((reach * part / 6 for part in range(7)), key=loss))
+        loss(min(product((typical, typical[:0]), range(7), (0.0, 0.4)), key=loss))

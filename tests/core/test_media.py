@@ -95,8 +95,9 @@ def test_sound_is_split_at_its_own_rate_into_parts_that_add_up(name, rate):
     assert np.std(voice - np.c_[high, 0 * high]) < 0.01
 
 
-def test_only_unrelated_channels_count_as_stems():
-    low, high, options = tone(250, 16_000), tone(3000, 16_000), {"stems": True}
+@pytest.mark.parametrize("power", [0.5, 1])
+def test_only_unrelated_channels_count_as_stems(power):
+    low, high, options = tone(250, 16_000), tone(3000, 16_000), {"stems": True, "power": power}
     soundfile.write("stems.wav", np.c_[low, high], 16_000)
     soundfile.write("mix.wav", np.c_[low + high, low + high / 2], 16_000)
     stems, mix = (
@@ -105,6 +106,8 @@ def test_only_unrelated_channels_count_as_stems():
     music = stems.extras["clean"][20]
     assert music[16] == pytest.approx(stems.x[20, 16], rel=1e-3)
     assert music[192] < 1e-3 * stems.x[20, 192]
+    # A tone's peak is its amplitude times a quarter of the window, and the channels are averaged.
+    np.testing.assert_allclose(stems.extras["stems"][20, [0, 1], [16, 192]], 51.2**power, 1e-3)
     assert not mix.extras
 
 
@@ -116,6 +119,7 @@ def test_bad_sound_is_named():
         ("empty", {}, "holds no sound files"),
         ("a.wav", {"windw": 512}, "windw"),
         ("a.wav", {"hop": 1000}, "hop"),
+        ("a.wav", {"power": 0}, "power"),
     ]:
         with pytest.raises(UserError, match=cause):
             lrframe.read(source, ReadOptions(reader="audio", reader_options=options))

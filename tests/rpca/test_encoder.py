@@ -5,6 +5,7 @@ import pytest
 import torch
 
 from lrframe_rpca import Encoder, losses, shrink
+from lrframe_rpca.remixing import remix
 
 
 @pytest.mark.parametrize("learn_matrices", [False, True])
@@ -49,16 +50,30 @@ def test_gradient_steps_add_to_the_warm_start(fit, sensors):
     assert many - least < 0.5 * (one - least)
 
 
+@pytest.mark.parametrize("power", [0.5, 1])
+def test_remixing_keeps_the_music_in_tune_and_apart_from_the_voice(power):
+    torch.manual_seed(0)
+    stems = torch.zeros(200, 2, 2000)
+    stems[:, 0, 300] = stems[:, 1, 1000] = 9
+    x, music = remix(stems, 0.5, power)
+    notes = 12 * (music.argmax(1) / 300).log2()
+    assert (notes - notes.round()).abs().max() < 0.06
+    assert len(notes.round().unique()) >= 7
+    sung = (x - music).argmax(1) / 1000
+    assert 0.66 < sung.min() < 0.7 < 1.4 < sung.max() < 1.51
+    assert music.amax(1).median() == pytest.approx(9, rel=0.35)
+
+
 def test_known_clean_parts_are_used_without_being_asked_for(fit, sensors):
     x, clean, _ = sensors(100)
     assert fit(x, clean, 2).facts["loss"] == "clean"
 
 
-@pytest.mark.parametrize("adapt", [False, True])
-def test_alignment_recovers_the_warps_of_new_images(fit, shaken, adapt):
+@pytest.mark.parametrize(("adapt", "patch"), [(False, 255), (True, 2000)])
+def test_alignment_recovers_the_warps_of_new_images(fit, shaken, adapt, patch):
     model = fit(shaken(24)[0], steps=10, loss="alignment", adapt_dictionary=adapt)
     images, true = shaken(12, seed=1)
-    images[:, 3:8, 20:26] = 255
+    images[:, 3:8, 20:26] = patch
     outputs = model.predict(images)
     corners = np.array([[x, y, 1] for x in (-16, 16) for y in (-16, 16)]).T
     # The aligned frame is free, so each image's corners need only agree with the others'.
