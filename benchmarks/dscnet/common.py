@@ -9,6 +9,7 @@ import lightning as L
 import numpy as np
 import yaml
 from scipy.io import loadmat
+from sklearn import datasets
 
 import lrframe
 from lrframe_dscnet import DSCNet
@@ -16,7 +17,8 @@ from lrframe_dscnet.scores import agreement
 
 CONFIGS = Path(__file__).parents[2] / "configs" / "dscnet"
 SETS = ("orl", "coil20", "yaleb")
-FILES = "the folder with orl/ORL_32x32.mat, coil20/COIL20.mat and yaleb/yaleb_48x42.npz"
+OTHERS = ("digits", "wine", "iris", "breast_cancer", "mnist3000")
+FILES = "the folder with orl/ORL_32x32.mat, coil20/COIL20.mat, yaleb/yaleb_48x42.npz and mnist/"
 
 
 def parser(description, data=FILES):
@@ -28,8 +30,14 @@ def parser(description, data=FILES):
 
 
 def read(folder, name, seed):
-    """Images (n, h, w) and labels in an order drawn from `seed`: the files are sorted by class."""
-    if name == "yaleb":
+    """Rows and labels in an order drawn from `seed`: the files are sorted by class."""
+    if name == "mnist3000":
+        digits = lrframe.read("mnist", lrframe.ReadOptions(root=str(folder / "mnist")))
+        x, y = digits.x[:3000], digits.y[:3000]
+    elif name in OTHERS:
+        bunch = getattr(datasets, f"load_{name}")()
+        x, y = bunch.get("images", bunch.data), bunch.target
+    elif name == "yaleb":
         file = np.load(folder / "yaleb" / "yaleb_48x42.npz")
         x, y = file["images"], file["labels"]
     else:

@@ -5,6 +5,8 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
+from lrframe.nn import linear
+
 _SCORES_AT_ONCE = 2**23
 _GROUP = 32
 _LOCAL_RIDGE = 0.1
@@ -68,7 +70,7 @@ def whitening(axes: Tensor, energies: Tensor, ridge: float) -> Tensor:
 def nearest(queries: Tensor, keys: Tensor, count: int) -> Tensor:
     """For each query (n, r), the `count` keys (N, r) with the largest inner product: (n, count)."""
     rows = max(128, _SCORES_AT_ONCE // len(keys))
-    return in_blocks(lambda block: _largest(block @ keys.T, count), queries, rows)
+    return in_blocks(lambda block: _largest(linear(block, keys), count), queries, rows)
 
 
 def _largest(scores: Tensor, count: int) -> Tensor:

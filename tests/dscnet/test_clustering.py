@@ -1,6 +1,7 @@
 """DSCNet from Python: what it finds, what it says of new rows, and awkward data."""
 
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 
@@ -173,3 +174,12 @@ def test_a_pretrained_encoder_stays_frozen_and_is_saved(fit, stripes, monkeypatc
     np.testing.assert_array_equal(
         lrframe.load("model.ckpt").predict(x)["prediction"], model.clusters
     )
+
+
+def test_a_tables_examples_are_drawn_on_one_scale_under_its_column_names(fit, blobs):
+    table = pd.DataFrame(blobs(60, shape=(3,))[0] * [1, 1, 1e4], columns=["a", "$b^$", "c"])
+    model = fit(table)
+    figure = model.figures(model.data)["examples"]
+    figure.savefig("examples.png")
+    assert [label.get_text() for label in figure.axes[0].get_xticklabels()] == ["a", "$b^$", "c"]
+    assert max(map(abs, figure.axes[0].get_ylim())) < 5
