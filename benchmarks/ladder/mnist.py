@@ -1,46 +1,30 @@
-"""Ladder on MNIST with 100 labels: test error and step time, through `lrframe fit`.
+"""Ladder on MNIST with 100 labels: test error and time, through `lrframe fit`.
 
-python benchmarks/ladder/mnist.py error --data FOLDER    (a torchvision root)
-python benchmarks/ladder/mnist.py speed --data FOLDER
+python benchmarks/ladder/mnist.py MEASURE --data FOLDER    (a torchvision root)
 """
 
 import argparse
-import contextlib
-import io
-import json
 import statistics
-import tempfile
 import time
-from pathlib import Path
 
-import lightning as L
 import torch
+from common import WARM_UP, Stopwatch, errors, fit, spread
 from plain import PlainLadder
 
 import lrframe
-from lrframe.cli import main
 
-WARM_UP = 60  # past the first steps, in which lrframe tracks its statistics more often
-
-
-class Stopwatch(L.Callback):
-    """The mean time from one step's start to the next, so that all overhead counts."""
-
-    seconds = 0.0
-
-    def on_train_batch_start(self, trainer, *_):
-        if trainer.global_step == WARM_UP:
-            self.start = time.perf_counter()
-        elif trainer.global_step > WARM_UP:
-            Stopwatch.seconds = (time.perf_counter() - self.start) / (trainer.global_step - WARM_UP)
-
-
-def fit(root, steps, *flags):
-    with tempfile.TemporaryDirectory() as folder, contextlib.redirect_stdout(io.StringIO()):
-        common = ["--config", "ladder/mnist", "--data.root", root, "--run_dir", folder]
-        if status := main(["fit", *common, "--trainer.max_steps", str(steps), *flags]):
-            raise SystemExit(status)
-        return json.loads(Path(folder, "results.json").read_text())
+ABLATIONS = {
+    "all parts": [],
+    "no denoising": ["--model.denoising=false"],
+    "no pseudo-labels": ["--model.pseudo_label_weight=0"],
+    "no distortion": ["--model.augment=0"],
+    "no averaging": ["--model.averaging=0"],
+    "dense encoder": ["--model.hidden=[1000,500,250]", "--model.neighbours=0"],
+    "the paper's rate and schedule": [
+        "--model.learning_rate=0.002",
+        "--model.decay_fraction=0.333",
+    ],
+}
 
 
 def plain_step_seconds(root, steps):
@@ -60,38 +44,50 @@ def plain_step_seconds(root, steps):
     return (time.perf_counter() - start) / steps
 
 
-def speed(args):
-    times = {"lrframe": [], "plain": []}
-    flags = ["--trainer.callbacks", f"{__name__}.Stopwatch", "--trainer.accelerator", "cpu"]
-    for _ in range(args.repeats):  # in turns, so that drift in the machine falls on both
-        fit(args.data, WARM_UP + 101, *flags)
-        times["lrframe"].append(Stopwatch.seconds * 1000)
-        times["plain"].append(plain_step_seconds(args.data, 100) * 1000)
+def speed(root, seeds):
+    """Step times of the plain transcription, and of each recipe through lrframe."""
+    times = {name: [] for name in ("plain", "mnist", "mnist-fast-dense", "mnist-fast")}
+    flags = [f"--data.root={root}", f"--trainer.max_steps={WARM_UP + 61}"]
+    for _ in range(seeds):  # in turns, so that drift in the machine falls on all
+        times["plain"].append(plain_step_seconds(root, 60) * 1000)
+        for name in list(times)[1:]:
+            fit(f"ladder/{name}", *flags, "--trainer.callbacks=common.Stopwatch")
+            times[name].append(Stopwatch.seconds * 1000)
     for name, values in times.items():
-        print(f"{name}: {spread(values)} ms a step")
-    ratio = statistics.mean(times["plain"]) / statistics.mean(times["lrframe"])
-    print(f"lrframe is {ratio:.2f} times as fast")
+        ratio = statistics.mean(times["plain"]) / statistics.mean(values)
+        print(f"{name}: {spread(values)} ms a step, {ratio:.2f} times the plain speed")
 
 
-def error(args):
-    for name, flags in {"ladder": [], "denoising off": ["--baseline", "supervised"]}.items():
-        errors = []
-        for seed in range(args.repeats):
-            results = fit(args.data, args.steps, "--seed_everything", str(seed), *flags)
-            errors.append(100 * results["scores"]["test"]["error"])
-            print(f"{name}, seed {seed}: {errors[-1]:.2f}", flush=True)
-        print(f"{name}: {spread(errors)} % test error")
+def short(root, seeds):
+    flags = [f"--data.root={root}", "--trainer.max_steps=3000"]
+    errors("ladder", "ladder/mnist", flags, seeds)
+    errors("denoising off", "ladder/mnist", [*flags, "--baseline=supervised"], seeds)
 
 
-def spread(values):
-    return f"{statistics.mean(values):.2f} +- {statistics.stdev(values):.2f}"
+def paper(root, seeds):
+    errors("paper", "ladder/mnist", [f"--data.root={root}", "--trainer.callbacks=common.Curve"], 1)
+
+
+def dense(root, seeds):
+    flags = [f"--data.root={root}", "--trainer.callbacks=common.Curve"]
+    errors("mnist-fast-dense", "ladder/mnist-fast-dense", flags, seeds)
+
+
+def fast(root, seeds):
+    errors("mnist-fast", "ladder/mnist-fast", [f"--data.root={root}"], seeds)
+
+
+def ablation(root, seeds):
+    for name, flags in ABLATIONS.items():
+        common = [f"--data.root={root}", "--trainer.max_steps=1000"]
+        errors(name, "ladder/mnist-fast", [*common, *flags], seeds)
 
 
 if __name__ == "__main__":
+    measures = {f.__name__: f for f in (speed, short, paper, dense, fast, ablation)}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("measure", choices=["error", "speed"])
+    parser.add_argument("measure", choices=measures)
     parser.add_argument("--data", required=True)
-    parser.add_argument("--steps", type=int, default=3000)
-    parser.add_argument("--repeats", type=int, default=3, help="seeds or timings, at least 2")
+    parser.add_argument("--seeds", type=int, default=3, help="or timings")
     arguments = parser.parse_args()
-    {"error": error, "speed": speed}[arguments.measure](arguments)
+    measures[arguments.measure](arguments.data, arguments.seeds)

@@ -1,5 +1,7 @@
 """What to look at after training a ladder."""
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 import torch
 from matplotlib.figure import Figure
@@ -7,16 +9,70 @@ from torch import Tensor
 from torchmetrics.functional.classification import multiclass_confusion_matrix
 
 from lrframe import DataModule, Method, Rows
+from lrframe_ladder.inputs import spread_over
+from lrframe_ladder.network import Pass
+
+if TYPE_CHECKING:
+    from lrframe_ladder.method import Ladder
 
 _MOST_NAMED = 30
+_SHOWN = 8  # samples
 
 
-def figures(model: Method, data: DataModule, probabilities: Tensor) -> dict[str, Figure]:
-    """What is predicted, after the confusion on the most telling split with labels, if any."""
-    splits = data.scoring_splits()
-    name = next((name for name in ("test", "val", "unlabeled") if name in splits), None)
-    drawn = {"confusion": confusion(model, splits[name], name)} if name else {}
-    return {**drawn, "predictions": predictions(model, probabilities)}
+def figures(model: "Ladder", data: DataModule) -> dict[str, Figure]:
+    drawn = {}
+    if model.spec.classes:
+        splits = data.scoring_splits()
+        if name := next((name for name in ("test", "val", "unlabeled") if name in splits), None):
+            drawn["confusion"] = confusion(model, splits[name], name)
+        drawn["predictions"] = predictions(model, model.survey(data, "probabilities"))
+    if model.network.rungs:
+        drawn |= denoising(model, spread_over(data.rows[data.main], 100).to(model.device))
+    return drawn
+
+
+@torch.no_grad()
+def denoising(model: "Ladder", x: Tensor) -> dict[str, Figure]:
+    """The decoder at work on one batch, with the noise of training."""
+    network, clean = model.predictor, Pass(model.inputs(x))
+    noisy, shape = Pass(clean.h, len(x)), model.inputs.shape
+    model.reseed(4)
+    network.encode([noisy, clean], rate=0)
+    drawn = {"costs": costs(network.costs(noisy, clean))}
+    if model.denoises_input:
+        stages = clean.p[0], noisy.z[0], network.decode(noisy, 0)[-1]
+        drawn["denoised"] = samples(*(s.reshape(-1, *shape)[:_SHOWN].cpu() for s in stages))
+    return drawn
+
+
+def costs(by_level: dict[int, Tensor]) -> Figure:
+    figure = Figure(figsize=(4, 3), layout="constrained")
+    axes = figure.subplots()
+    levels = sorted(by_level)
+    names = [str(level or "input") for level in levels]
+    axes.bar_label(axes.bar(names, [float(by_level[i]) for i in levels]), fmt="%.2g", size=8)
+    axes.set(title="Denoising cost by layer", xlabel="layer", ylabel="mean squared error")
+    return figure
+
+
+def samples(*stages: Tensor) -> Figure:
+    """Scaled inputs as they are, with noise, and denoised."""
+    names, clean = ("input", "with noise", "denoised"), stages[0]
+    figure = Figure(figsize=(7, 3), layout="constrained")
+    if clean.ndim == 4:
+        low, high = clean.min(), clean.max()
+        for axes, name, stage in zip(figure.subplots(3), names, stages, strict=True):
+            strip = ((torch.cat(list(stage), 1) - low) / (high - low + 1e-12)).clamp(0, 1)
+            axes.imshow(strip if strip.shape[2] == 3 else strip[..., 0], "gray", vmin=0, vmax=1)
+            axes.set(ylabel=name, xticks=[], yticks=[])
+        return figure
+    panels = figure.subplots(2, sharex=True)
+    for row, axes in enumerate(panels[: len(clean)]):
+        for name, stage, style in zip(names, stages, ("k-", "C7.", "C1-"), strict=True):
+            axes.plot(stage[row], style, label=name, linewidth=1, markersize=3)
+    panels[0].legend(ncols=3, fontsize=8)
+    panels[1].set(xlabel="feature", ylabel="scaled value")
+    return figure
 
 
 def predictions(model: Method, probabilities: Tensor) -> Figure:

@@ -1,42 +1,42 @@
-"""`Ladder`: options, training step, scores and baseline."""
+"""`Ladder`: its network from the options, the training step, outputs and scores."""
 
+import copy
+import inspect
 import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, Literal
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
-import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 from torchmetrics.functional.classification import multiclass_accuracy
 
-from lrframe import Batch, DataModule, DataSpec, Method, Rows, UserError, distributed
-from lrframe.nn import Scale
-from lrframe_ladder.network import LadderNetwork
+from lrframe import Batch, DataModule, DataSpec, Phase, Rows, UserError, distributed, registry
+from lrframe.nn import build_encoder
+from lrframe_ladder import choose
+from lrframe_ladder.earlier import start_from
+from lrframe_ladder.functional import pseudo_label_cost
+from lrframe_ladder.inputs import Inputs, distort, neighbour, patch, spread_over
+from lrframe_ladder.layers import Backbone, Dense, Layer, make_layer
+from lrframe_ladder.network import LadderNetwork, Pass
+from lrframe_ladder.options import Options
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-# The statistics for prediction change slowly, so their extra pass need not run at every step.
+# The statistics and averages for prediction change slowly, so their extra pass can be rare.
 _TRACK_EVERY = 5
+_PRETRAINED_RATE = 1 / 50
+_PATCH = 0.4  # of an image's side, at full strength
+_POOL_ROWS, _POOL_VALUES = 8192, 2**22  # at most, so that seeking neighbours stays cheap
 _SURVEYED = 2000  # rows
 
 
-class Ladder(Method):
+class Ladder(Options):
     """A classifier that also learns from unlabelled rows, by denoising each of its layers.
 
-    Args:
-        hidden: The widths of the hidden layers. By default the paper's for 256 features or more,
-            else 256, 128, 64.
-        noise: The standard deviation of the noise at each layer (sigma).
-        denoising: Whether to use the unlabelled rows. Without, only the labels train.
-        denoising_weights: The weight of each layer's denoising cost (lambda): input, hidden
-            layers, output. By default chosen from the number and spread of the features.
-        scaling: `range` maps all inputs together to 0-1; `standard` gives each feature zero mean
-            and unit variance; `auto` takes the first for images and the second for vectors.
-        learning_rate: Adam's learning rate.
-        decay_fraction: The last part of the run, over which the learning rate falls to 0.
-        steps: The length of the run, unless --trainer.max_steps is given.
+    With no labels at all, it learns an embedding and to denoise its input.
     """
 
     datamodule = "SemiSupervisedDataModule"
@@ -44,113 +44,219 @@ class Ladder(Method):
     monitor = ("error", "min")
     control = "supervised"
 
-    def __init__(
-        self,
-        hidden: Sequence[int] | None = None,
-        noise: float = 0.3,
-        denoising: bool = True,
-        denoising_weights: Sequence[float] | None = None,
-        scaling: Literal["auto", "range", "standard"] = "auto",
-        learning_rate: float = 0.002,
-        decay_fraction: float = 1 / 3,
-        steps: int = 3000,
-    ) -> None:
-        super().__init__()
-        self.hidden = hidden
-        self.noise = noise
-        self.denoising = denoising
-        self.denoising_weights = denoising_weights
-        self.scaling = scaling
-        self.learning_rate = learning_rate
-        self.decay_fraction = decay_fraction
-        self.steps = steps
+    # The network.
 
     def build(self, spec: DataSpec) -> None:
-        features = math.prod(spec.shape)
-        suited = (1000, 500, 250, 250, 250) if features >= 256 else (256, 128, 64)
-        widths = [features, *(suited if self.hidden is None else self.hidden), len(spec.classes)]
-        weights = self.denoising_weights
-        if weights is not None and len(weights) != len(widths):
+        self._choose(choose.defaults(self, Inputs(spec.shape, "range").shape))
+        self.check_options()
+        self.inputs = Inputs(spec.shape, self.chosen("scaling"))
+        layers = self._layers()
+        self._choose({"denoising_weights": choose.denoising_weights(layers, bool(spec.classes), 1)})
+        weights = self._weights(len(layers))
+        lowest = next((level for level, weight in enumerate(weights) if weight), len(weights))
+        if self.encoder and lowest == 0:
+            raise UserError("no decoder leads through --model.encoder: the input's weight is 0.")
+        if not spec.classes and lowest == len(weights):
+            raise UserError("without labels, only denoising can train, and it is switched off.")
+        combinator = registry.load("combinators", self.combinator)
+        try:
+            inspect.signature(combinator).bind(1, **self.combinator_options or {})
+        except TypeError as error:
+            raise UserError(f"--model.combinator_options: {self.combinator} {error}.") from None
+        self.network = LadderNetwork(
+            layers,
+            classifies=bool(spec.classes),
+            noise=(self.chosen("input_noise"), self.chosen("noise")),
+            decoded=len(weights) - lowest,
+            combinator=partial(combinator, **self.combinator_options or {}),
+            tied=self.tied,
+            leak=self.leak,
+        )
+        self.average = copy.deepcopy(self.network).requires_grad_(False) if self.averaging else None
+        self.scored = ("prediction",) if spec.classes else ()
+
+    def _choose(self, values: dict[str, Any]) -> None:
+        # A saved model keeps the choices it was trained with.
+        self.facts = {k: v for k, v in values.items() if getattr(self, k) is None} | self.facts
+
+    def _layers(self) -> list[Layer]:
+        shape, classes = self.inputs.shape, len(self.spec.classes)
+        layers: list[Layer] = []
+        specs = [*self.chosen("hidden"), *[classes if self.head == "dense" else "mean"][:classes]]
+        if self.encoder:
+            shape = self.spec.shape if len(self.spec.shape) == 2 else shape  # grey, or a window
+            encoder = build_encoder(self.encoder, shape, **self.encoder_options or {})
+            layers.append(Backbone(shape, encoder, self.pretrained))
+        elif specs and isinstance(specs[0], int):
+            shape = (math.prod(shape),)  # each pixel is then a unit, with its own combinator
+        for spec in specs:
+            layers.append(make_layer(layers[-1].above if layers else shape, spec))
+        if classes and layers[-1].above != (classes,):
+            raise UserError(f"--model.head mean needs a last hidden layer of {classes} channels.")
+        if not layers or len(layers[-1].above) > 1:
+            raise UserError("without labels, --model.hidden must end in a width or `mean`.")
+        return layers
+
+    def _weights(self, layers: int) -> list[float]:
+        """The weight of each level's denoising cost."""
+        weights = list(self.chosen("denoising_weights"))
+        if len(weights) not in (1, layers + 1):
             raise UserError(
-                f"--model.denoising_weights has {len(weights)} values, but needs "
-                f"{len(widths)}: the input, {len(widths) - 2} hidden layers and the output."
+                f"--model.denoising_weights has {len(weights)} values, but needs {layers + 1}: "
+                f"the input and {layers} layers. One value is the top layer's alone."
             )
-        if min(widths) < 1 or min(weights or [0]) < 0:
-            raise UserError("--model.hidden must be positive, and denoising_weights not negative.")
-        self.scale = Scale(spec.shape)
-        self.network = LadderNetwork(widths, self.noise)
-        self.network.decoder.requires_grad_(self.denoising)
-        self.network.combinators.requires_grad_(self.denoising)
+        padded = [0.0] * (layers + 1 - len(weights)) + weights
+        return [weight * self.denoising for weight in padded]
 
     def prepare(self, data: DataModule) -> None:
-        is_image = len(self.spec.shape) > 1
-        if self.scaling == "range" or (self.scaling == "auto" and is_image):
-            self.scale.fit_range(data.rows["unlabeled"])
+        rows, layers = data.rows[data.main], [level.layer for level in self.network.levels]
+        if self.start_from:
+            start_from(self, self.start_from)
         else:
-            self.scale.fit_standard(data.rows["unlabeled"])
-        if self.denoising and self.denoising_weights is None:
-            self.facts["denoising_weights"] = self._choose_weights(data.rows["unlabeled"])
+            self.inputs.fit(rows)
+            if isinstance(layers[0], Backbone) and layers[0].pretrained:
+                layers[0].encoder.load_pretrained()
+        if self.denoising_weights is None:
+            variance = float(self.inputs(spread_over(rows, 1000)).var(0, correction=0).mean())
+            weights = choose.denoising_weights(layers, self.network.classifies, variance)
+            self.facts["denoising_weights"] = weights
+        if self.neighbours is None and self.spec.classes and isinstance(layers[0], Dense):
+            self.facts["neighbours"] = choose.neighbours(self._make_pool())
+        if self.average is not None:
+            self.average.load_state_dict(self.network.state_dict())
 
-    def _choose_weights(self, rows: Rows) -> list[float]:
-        """The paper's weights, lowered for few or widely spread features.
+    @property
+    def predictor(self) -> LadderNetwork:
+        return self.network if self.average is None else self.average
 
-        Costs are means over units, so the paper's 1000 would there drown the labels.
-        """
-        x = self._inputs(rows.tensor(np.arange(0, len(rows), len(rows) // 1000 + 1)))
-        first = min(1000, x.shape[1] / max(float(x.var(0).mean()), 1e-6))
-        return [round(first, 1), round(first / 100, 3), *[0.1] * (len(self.network.layers) - 1)]
+    # Training.
+
+    def on_train_start(self) -> None:
+        if self.chosen("neighbours"):
+            self._pool = self._make_pool()
+
+    def _make_pool(self) -> Tensor:
+        """The scaled rows among which neighbours are sought."""
+        rows = self.data.rows[self.data.main]
+        count = min(_POOL_ROWS, -(-_POOL_VALUES // math.prod(rows.shape)))
+        pool: Tensor = self.inputs(spread_over(rows, count).to(self.device))
+        return pool
+
+    def phases(self) -> Sequence[Phase]:
+        return [Phase("train", self.chosen("steps"), schedule=self.schedule)]
 
     def schedule(self, progress: float) -> float:
         return min(1.0, (1 - progress) / self.decay_fraction) if self.decay_fraction else 1.0
 
-    def training_step(self, batch: Batch) -> dict[str, Tensor]:
-        labeled, rows = self._inputs(batch["labeled"]["x"]), batch["labeled"]["total"]
-        if self.denoising:
-            unlabeled = self._inputs(batch["unlabeled"]["x"])
-            logits, costs = self.network.semi_supervised(labeled, unlabeled, rows)
-        else:
-            logits, costs = self.network.supervised(labeled, rows), []
-        entropy = distributed.mean(F.cross_entropy(logits, batch["labeled"]["y"], reduction="none"))
-        step = self.global_step
-        if step < 10 * _TRACK_EVERY or step % _TRACK_EVERY == 0:
-            self.network.track(labeled, rate=max(0.1, 4 / (step + 4)))
-        weights = self.denoising_weights or self.facts.get("denoising_weights", [])
-        return {
-            "loss": entropy + sum(w * cost for w, cost in zip(weights, costs, strict=False)),
-            "cross_entropy": entropy,
-            **{f"denoising_{level}": cost for level, cost in enumerate(costs)},
-        }
+    def optimizer(self) -> torch.optim.Optimizer:
+        first = self.network.levels[0].layer
+        slow = list(first.parameters()) if isinstance(first, Backbone) and first.pretrained else []
+        fast = [p for p in self.network.parameters() if not any(p is q for q in slow)]
+        groups = [{"params": fast}, {"params": slow, "lr": self.learning_rate * _PRETRAINED_RATE}]
+        return torch.optim.Adam(groups, lr=self.learning_rate, fused=True)
 
-    def _inputs(self, x: Tensor) -> Tensor:
-        scaled: Tensor = self.scale(x)
-        return scaled.flatten(1)
+    def training_step(self, batch: Batch) -> dict[str, Tensor]:
+        network, few, many = self.network, batch.get("labeled"), batch[self.data.main]
+        pseudo = self.pseudo_label_weight if few else 0
+        taught = self.chosen("teacher_targets")
+        passes: dict[str, Pass] = {}
+        if few:
+            seen = self.inputs(few["x"])
+            passes["labeled"] = self._noisy(seen, few["total"])
+        if network.rungs or pseudo:
+            x = self.inputs(many["x"])
+            among = self.chosen("neighbours")
+            near = neighbour(x, many["total"], self._pool, among) if among else x
+            passes["noisy"] = self._noisy(near, many["total"])
+            # Labelled batches are even, so where the others are not, theirs are the statistics.
+            seen = x if self.even_classes or not few else seen
+        if network.rungs and not taught:
+            passes["clean"] = Pass(x)
+        self._track(seen)
+        network.encode(list(passes.values()), rate=0)
+        if pseudo or (network.rungs and taught):
+            with torch.no_grad():
+                passes["teacher"] = self.predictor(x)
+
+        terms: dict[str, tuple[float, Tensor]] = {}
+        if few:
+            entropy = F.cross_entropy(passes["labeled"].h, few["y"], reduction="none")
+            terms["cross_entropy"] = 1, distributed.mean(entropy)
+        if pseudo:
+            logits = passes["noisy"].h, passes["teacher"].h
+            cost = pseudo_label_cost(*logits, self.pseudo_label_threshold)
+            terms["pseudo_label"] = pseudo, cost
+        if network.rungs:
+            weights = self._weights(len(network.levels))
+            costs = network.costs(passes["noisy"], passes["teacher" if taught else "clean"])
+            terms |= {f"denoising_{i}": (weights[i], costs[i]) for i in sorted(costs)}
+        loss = torch.stack([weight * cost.float() for weight, cost in terms.values()]).sum()
+        return {"loss": loss, **{name: cost for name, (_, cost) in terms.items()}}
+
+    def _noisy(self, x: Tensor, rows: int) -> Pass:
+        """A pass over `x`, this rank's shard of `rows`, distorted if that is asked for."""
+        if (strength := self.chosen("augment")) or self.flip:
+            x = patch(distort(x, rows, strength, self.flip), rows, _PATCH * strength)
+        return Pass(x, rows)
+
+    @torch.no_grad()
+    def _track(self, x: Tensor) -> None:
+        """Update the average of the weights, and the statistics for prediction."""
+        step = self.global_step
+        if step >= 10 * _TRACK_EVERY and step % _TRACK_EVERY:
+            return
+        early = 4 / (step + 4)  # forgets the random start soon
+        if self.average is not None:
+            rate = min(1, max(early, _TRACK_EVERY / (self.averaging * self.plan.steps)))
+            for mean, now in zip(self.average.parameters(), self.network.parameters(), strict=True):
+                mean.lerp_(now, rate)
+        self.predictor.track(x, max(0.1, early))
+
+    # Using the model.
 
     def forward(self, x: Tensor) -> dict[str, Tensor]:
-        probabilities = self.network(self._inputs(x)).float().softmax(1)
-        confidence, prediction = probabilities.max(1)
-        return {"prediction": prediction, "confidence": confidence, "probabilities": probabilities}
+        network = self.predictor
+        clean = network(self.inputs(x))
+        if network.classifies:
+            probabilities = clean.h.float().softmax(1)
+            confidence, prediction = probabilities.max(1)
+            return {
+                "prediction": prediction,
+                "confidence": confidence,
+                "probabilities": probabilities,
+            }
+        outputs = {"embedding": clean.h}
+        if self.denoises_input:
+            outputs["denoised"] = self.inputs.inverse(network.decode(clean, None)[-1])
+        return outputs
+
+    @property
+    def denoises_input(self) -> bool:
+        return len(self.network.rungs) > len(self.network.levels)
 
     def score(self, outputs: dict[str, Tensor], y: Tensor) -> dict[str, float]:
-        classes = len(self.spec.classes)
+        if not (classes := len(self.spec.classes)):
+            return {}
         each = multiclass_accuracy(outputs["prediction"], y, classes, average=None)
         overall = multiclass_accuracy(outputs["prediction"], y, classes, average="micro")
         return {"error": 1 - float(overall), "balanced_error": 1 - float(each[y.unique()].mean())}
 
-    def survey(self, data: DataModule) -> Tensor:
-        """The probabilities (rows, classes) of rows spread evenly through the training data."""
-        rows = data.rows["unlabeled"]
-        index = np.arange(0, len(rows), len(rows) // _SURVEYED + 1)
-        return torch.cat([out["probabilities"] for out in self.outputs(Rows(rows.x[index]))])
+    def survey(self, data: DataModule, output: str) -> Tensor:
+        """An output for rows spread evenly through the training data."""
+        rows = Rows(spread_over(data.rows[data.main], _SURVEYED).numpy())
+        return torch.cat([outputs[output] for outputs in self.outputs(rows)])
 
     def measure(self, data: DataModule) -> dict[str, float]:
-        confidence, prediction = self.survey(data).max(1)
+        if not self.spec.classes:
+            return {}
+        confidence, prediction = self.survey(data, "probabilities").max(1)
         largest = float(prediction.bincount().max()) / len(prediction)
         return {"confidence": float(confidence.mean()), "largest_class": largest}
 
     def baselines(self) -> dict[str, dict[str, Any]]:
-        return {"supervised": {"denoising": False}}
+        return {"supervised": {"denoising": False, "pseudo_label_weight": 0.0}}
 
     def figures(self, data: DataModule) -> dict[str, "Figure"]:
         from lrframe_ladder.figures import figures
 
-        return figures(self, data, self.survey(data))
+        return figures(self, data)

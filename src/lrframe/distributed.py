@@ -4,15 +4,31 @@ Compute the same global loss on every rank, unscaled. The backward pass of `tota
 ranks and DDP then averages, which leaves the gradient of one process with the whole batch.
 """
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import torch
 import torch.distributed as dist
 from torch import Tensor
 
+_alone = False
+
+
+@contextmanager
+def alone() -> Iterator[None]:
+    """Act as the only process, for work that the other ranks take no part in."""
+    global _alone
+    before, _alone = _alone, True
+    try:
+        yield
+    finally:
+        _alone = before
+
 
 def world_size() -> int:
-    return dist.get_world_size() if dist.is_available() and dist.is_initialized() else 1
+    joined = not _alone and dist.is_available() and dist.is_initialized()
+    return dist.get_world_size() if joined else 1
 
 
 def rank() -> int:

@@ -40,7 +40,7 @@ class Method(PhasedModule):
     """Whether inputs may hold NaN."""
     accepts_resized: ClassVar[bool] = True
     """Whether images of another size may be resized without the user asking."""
-    scored: ClassVar[tuple[str, ...]] = ("prediction",)
+    scored: tuple[str, ...] = ("prediction",)
     """The outputs that `score` needs."""
     monitor: ClassVar[tuple[str, Literal["min", "max"]] | None] = None
     """The main score and its better direction. `val` chooses by it, and `compare` ranks by it."""

@@ -58,7 +58,9 @@ def test_a_full_disk_is_an_error_and_the_last_checkpoint_stays(cli, small_fit):
 
 def test_one_flipped_bit_among_the_weights_is_noticed(cli, small_fit):
     cli(*small_fit)
-    weights = lrframe.load("run/model.ckpt").network.layers[0].weight.detach().numpy().tobytes()
+    weights = (
+        lrframe.load("run/model.ckpt").network.levels[0].layer.weight.detach().numpy().tobytes()
+    )
     for name in ("run/model.ckpt", "run/last.ckpt"):
         contents = bytearray(Path(name).read_bytes())
         contents[contents.index(weights)] ^= 1

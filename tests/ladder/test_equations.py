@@ -1,5 +1,7 @@
 """The network against an independent transcription of the paper's equations."""
 
+from itertools import pairwise
+
 import pytest
 import torch
 import torch.nn.functional as F
@@ -7,28 +9,34 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from benchmarks.ladder.plain import PlainLadder, no_noise
-from lrframe_ladder.network import LadderNetwork
+from lrframe_ladder.combinators import Gaussian
+from lrframe_ladder.layers import Dense
+from lrframe_ladder.network import LadderNetwork, Pass
 
 SIGMA = 0.3
 
 
+def dense(widths):
+    layers = [Dense((a,), b) for a, b in pairwise(widths)]
+    return LadderNetwork(layers, True, (SIGMA, SIGMA), len(widths), Gaussian)
+
+
 def twins(widths, lambdas):
-    """Both networks with the same random weights, and their parameters in pairs."""
-    ours, plain = (
-        LadderNetwork(widths, SIGMA).double(),
-        PlainLadder(widths, lambdas, SIGMA).double(),
-    )
+    """Both networks with the same random weights; their parameters in pairs, with ours's view."""
+    ours, plain = dense(widths).double(), PlainLadder(widths, lambdas, SIGMA).double()
+    rungs = ours.rungs[::-1]
     pairs = [
-        *zip([layer.weight for layer in ours.layers], plain.W, strict=True),
-        *zip([layer.shift for layer in ours.layers], plain.beta, strict=True),
-        *zip(ours.decoder, plain.V, strict=True),
-        *zip(ours.combinators, plain.a, strict=True),
-        (ours.layers[-1].gain, plain.gamma),
+        *zip([level.layer.weight for level in ours.levels], plain.W, strict=True),
+        *zip([level.shift for level in ours.levels], plain.beta, strict=True),
+        *zip([rung.combinator.weights for rung in rungs], plain.a, strict=True),
+        (ours.levels[-1].gain, plain.gamma),
     ]
+    pairs = [(mine, theirs, lambda t, like=theirs: t.view_as(like)) for mine, theirs in pairs]
+    pairs += [(rung.weight, V, torch.t) for rung, V in zip(rungs[:-1], plain.V, strict=True)]
     assert len(pairs) == len(list(ours.parameters()))
-    for mine, theirs in pairs:
+    for mine, theirs, view in pairs:
         mine.data += 0.5 * torch.randn_like(mine)
-        theirs.data = mine.data.reshape(theirs.shape).clone()
+        theirs.data = view(mine.data).clone()
     return ours, plain, pairs
 
 
@@ -41,34 +49,35 @@ def test_loss_and_gradients_match(widths, rows, seed):
     y = torch.randint(widths[-1], (rows,))
 
     torch.manual_seed(seed)
-    logits, costs = ours.semi_supervised(labeled, unlabeled, rows)
-    loss = F.cross_entropy(logits, y) + sum(w * c for w, c in zip(lambdas, costs, strict=True))
+    ours.encode(passes := [Pass(labeled, rows), Pass(unlabeled, rows), Pass(unlabeled)], rate=0)
+    costs = [cost for _, cost in sorted(ours.costs(*passes[1:]).items())]
+    loss = F.cross_entropy(passes[0].h, y) + sum(map(torch.mul, costs, lambdas))
     torch.manual_seed(seed)
-    noise = [SIGMA * torch.randn(rows, 2, width, dtype=torch.float64) for width in widths]
+    noise = [[SIGMA * torch.randn(rows, w, dtype=torch.float64) for _ in "lu"] for w in widths]
     expected, expected_costs = plain.loss(
-        labeled, y, unlabeled, lambda i, _: noise[i][:, 0], lambda i, _: noise[i][:, 1]
+        labeled, y, unlabeled, lambda i, _: noise[i][0], lambda i, _: noise[i][1]
     )
 
     torch.testing.assert_close([loss, *costs], [expected, *expected_costs])
     loss.backward()
     expected.backward()
-    for mine, theirs in pairs:
-        torch.testing.assert_close(mine.grad.view_as(theirs), theirs.grad, rtol=1e-6, atol=1e-6)
+    for mine, theirs, view in pairs:
+        torch.testing.assert_close(view(mine.grad), theirs.grad, rtol=1e-6, atol=1e-6)
 
 
 def test_prediction_is_the_clean_pass_with_clean_statistics():
     torch.manual_seed(0)
     ours, plain, _ = twins([5, 7, 3], [1, 1, 1])
     seen, new = torch.randn(2, 20, 5, dtype=torch.float64)
-    ours.semi_supervised(seen + 5, seen - 5, 20)  # noisy passes must leave no trace
     ours.track(seen, rate=1)
+    ours.encode([Pass(seen + 5, 20), Pass(seen - 5)], rate=0)  # training passes leave no trace
     statistics = plain.encode(seen, no_noise)[2]
-    torch.testing.assert_close(ours(new), plain.encode(new, no_noise, statistics)[0])
+    torch.testing.assert_close(ours(new).h, plain.encode(new, no_noise, statistics)[0])
 
 
 def test_starting_values_are_the_papers():
     torch.manual_seed(0)
-    ours, plain = LadderNetwork([400, 100, 10], SIGMA), PlainLadder([400, 100, 10], [], SIGMA)
-    assert ours.layers[0].weight.var().item() == pytest.approx(1 / 400, rel=0.05)
-    assert ours.decoder[0].var().item() == pytest.approx(1 / 100, rel=0.05)
-    torch.testing.assert_close(ours.combinators[1].flatten(0, 1), plain.a[1])
+    ours, plain = dense([400, 100, 10]), PlainLadder([400, 100, 10], [], SIGMA)
+    assert ours.levels[0].layer.weight.var().item() == pytest.approx(1 / 400, rel=0.05)
+    assert ours.rungs[-1].weight.var().item() == pytest.approx(1 / 100, rel=0.05)
+    torch.testing.assert_close(ours.rungs[1].combinator.weights.flatten(0, 1), plain.a[1])

@@ -9,7 +9,7 @@ from lightning.pytorch.cli import LightningArgumentParser
 from lightning.pytorch.loggers import WandbLogger
 from lightning.pytorch.plugins import CheckpointIO
 
-from lrframe import checkpoint, registry
+from lrframe import checkpoint, distributed, registry
 from lrframe.cli.base import Command
 from lrframe.data.sources import absolute
 from lrframe.errors import UserError, unknown
@@ -117,9 +117,9 @@ class Fit(Command):
             results = None
             if trainer.is_global_zero:
                 self.model.to(trainer.strategy.root_device)
-                results = write_results(
-                    self.model, self.datamodule, folder, self.config.save_outputs
-                )
+                with distributed.alone():
+                    outputs = self.config.save_outputs
+                    results = write_results(self.model, self.datamodule, folder, outputs)
                 if self.config.wandb_model:
                     loggers.log_model(trainer.loggers, folder.model, results)
             status = 0

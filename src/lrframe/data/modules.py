@@ -68,8 +68,8 @@ class UnlabeledDataModule(DataModule):
 class SemiSupervisedDataModule(DataModule):
     """A few rows with classes, and many without.
 
-    A batch is `{"labeled": ..., "unlabeled": ...}`, of equal sizes. The labelled half is balanced
-    over classes. The unlabelled half is drawn from the rows of both splits.
+    A batch is `{"labeled": ..., "unlabeled": ...}`. The labelled part is balanced over classes.
+    The unlabelled part is drawn from the rows of both splits.
 
     Args:
         labeled: Rows with classes. Those whose label is blank count as unlabelled.
@@ -77,6 +77,7 @@ class SemiSupervisedDataModule(DataModule):
         val: Labelled rows that choose the best step. Without them, the last step is the model.
         test: Labelled rows to score the model on.
         n_labels: Keep only this many labels, drawn by the seed equally from each class.
+        labeled_batch_size: Labelled rows per step. By default as many as unlabelled ones.
     """
 
     splits = ("labeled", "unlabeled", "val", "test")
@@ -91,11 +92,14 @@ class SemiSupervisedDataModule(DataModule):
         val: Source | None = None,
         test: Source | None = None,
         n_labels: int | None = None,
+        labeled_batch_size: int | None = None,
         **options: Any,
     ) -> None:
         super().__init__(**options)
         self.labeled, self.unlabeled, self.val, self.test = labeled, unlabeled, val, test
-        self.n_labels = n_labels
+        self.n_labels, self.labeled_batch_size = n_labels, labeled_batch_size
+        if labeled_batch_size is not None and labeled_batch_size < 2:
+            raise UserError(f"--data.labeled_batch_size is at least 2, not {labeled_batch_size}.")
 
     @classmethod
     def from_arrays(cls, x: Any, y: Any, **options: Any) -> Self:
@@ -143,8 +147,9 @@ class SemiSupervisedDataModule(DataModule):
 
     def draw(self, step: int, size: int) -> Batch:
         unlabeled = self._unlabeled(step, size)
+        labeled = self._labeled(step, self.labeled_batch_size or len(unlabeled))
         return {
-            "labeled": self.deal(self.rows["labeled"], self._labeled(step, len(unlabeled))),
+            "labeled": self.deal(self.rows["labeled"], labeled),
             "unlabeled": self.deal(self.rows["unlabeled"], unlabeled),
         }
 

@@ -1,0 +1,26 @@
+# MNIST with 100 labels and the AMLP combinator of Pezeshki et al.
+model:
+  class_path: Ladder
+  init_args:
+    hidden: [1000, 500, 250, 250, 250]
+    input_noise: 0.3
+    noise: 0.3
+    denoising_weights: [1000, 10, 0.1, 0.1, 0.1, 0.1, 0.1]
+    even_classes: true
+    learning_rate: 0.002
+    steps: 90000
+    combinator: amlp
+    combinator_options: {hidden: [2, 2, 2], spread: 0.006}
+    # The paper has none of these.
+    teacher_targets: false
+    augment: 0
+    neighbours: 0
+    pseudo_label_weight: 0
+    averaging: 0
+data:
+  class_path: SemiSupervisedDataModule
+  init_args:
+    labeled: mnist:train
+    n_labels: 100
+    test: mnist:test
+    batch_size: 100

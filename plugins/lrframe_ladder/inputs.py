@@ -1,0 +1,110 @@
+"""What happens to rows before the ladder: scaling, whitening and augmentation."""
+
+import math
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from lrframe import Rows, UserError
+from lrframe.nn import Scale, channels_first, linear, row_noise
+
+_MOST_WHITENED = 8192  # values in a row; the matrix has their square
+_WHITENING_ROWS = 20_000
+_WHITENING_FLOOR = 0.1  # on the variances, so that noise is not blown up
+_KNOTS = 4  # a side, of the elastic distortion
+
+
+def spread_over(rows: Rows, count: int) -> Tensor:
+    """At most `count` rows, evenly spaced."""
+    return rows.tensor(np.arange(0, len(rows), -(-len(rows) // count)))
+
+
+class Inputs(nn.Module):
+    """Scales rows, and lays them out as vectors or as (height, width, channels)."""
+
+    whitening: Tensor
+    centre: Tensor
+
+    def __init__(self, shape: tuple[int, ...], scaling: str) -> None:
+        super().__init__()
+        self.scale, self.scaling, self.own_shape = Scale(shape), scaling, shape
+        # Where each of a row's values goes, so that it can be put back.
+        places = self._arrange(torch.arange(math.prod(shape)).view(1, *shape))
+        self.shape = tuple(places.shape[1:])
+        self.register_buffer("origins", places.flatten().argsort(), persistent=False)
+        size = places.numel() if scaling == "whiten" else 0
+        if size > _MOST_WHITENED:
+            raise UserError(
+                f"--model.scaling whiten takes rows of at most {_MOST_WHITENED} values, not {size}."
+            )
+        self.register_buffer("centre", torch.zeros(size))
+        self.register_buffer("whitening", torch.eye(size))
+
+    def _arrange(self, x: Tensor) -> Tensor:
+        return channels_first(x).movedim(1, 3) if x.ndim in (3, 4) else x.flatten(1)
+
+    def fit(self, rows: Rows) -> None:
+        (self.scale.fit_standard if self.scaling == "standard" else self.scale.fit_range)(rows)
+        if self.scaling == "whiten":
+            x = self(spread_over(rows, _WHITENING_ROWS)).flatten(1)
+            centred = (x - x.mean(0)).T.contiguous()
+            variances, axes = torch.linalg.eigh(linear(centred, centred) / len(x))
+            self.centre = x.mean(0)
+            self.whitening = linear(axes * (variances + _WHITENING_FLOOR).rsqrt(), axes)
+
+    def forward(self, x: Tensor) -> Tensor:
+        x = self._arrange(self.scale(x))
+        if self.scaling != "whiten":
+            # A rare extreme value would otherwise take up most of the denoising cost.
+            return x.asinh() if self.scaling == "standard" else x
+        even = F.layer_norm(x.flatten(1), self.centre.shape)  # the same contrast in every row
+        return linear(even - self.centre, self.whitening).view_as(x)
+
+    def inverse(self, x: Tensor) -> Tensor:
+        """Back to the user's layout and units. Whitened rows have lost their contrast for good."""
+        x = x.sinh() if self.scaling == "standard" else x
+        return self.scale.inverse(x.flatten(1)[:, self.origins].unflatten(1, self.own_shape))
+
+
+def distort(images: Tensor, rows: int, strength: float, flip: bool) -> Tensor:
+    """Shift, turn, shear, stretch and bend (rows, height, width, channels), each at random.
+
+    `rows` is the size of the global batch. With `flip`, half are also mirrored left to right.
+    """
+    images = images.movedim(3, 1)
+    noise = row_noise(images.new_empty(0, 2, 4 + _KNOTS**2, dtype=torch.float32), rows)
+    matrix = torch.eye(2, 3, device=images.device) + 0.12 * strength * noise[..., :3]
+    if flip:
+        matrix[:, 0] *= noise[:, 0, 3:4].sign()
+    with torch.autocast(images.device.type, enabled=False):
+        # An affine map is exact under bilinear interpolation, so it too is made at the knots.
+        knots = F.affine_grid(matrix, [len(images), 1, _KNOTS, _KNOTS], align_corners=True)
+        knots = knots.movedim(3, 1) + 0.1 * strength * noise[..., 4:].unflatten(2, (_KNOTS, -1))
+        grid = F.interpolate(knots, images.shape[2:], mode="bilinear", align_corners=True)
+        warped = F.grid_sample(images.float(), grid.movedim(1, 3), "bilinear", "border", True)
+    return warped.movedim(1, 3)
+
+
+def patch(images: Tensor, rows: int, size: float) -> Tensor:
+    """Cover a random square, `size` of a side across, with some other part of the same image.
+
+    That both hides strokes and adds them. `images` is (rows, height, width, channels).
+    """
+    centres = torch.special.ndtr(row_noise(images.new_empty(0, 2, 1, dtype=torch.float32), rows))
+    down, across = (
+        (torch.linspace(0, 1, side, device=images.device) - centre).abs() < size / 2
+        for side, centre in zip(images.shape[1:3], centres.unbind(1), strict=True)
+    )
+    covered = down[:, :, None, None] & across[:, None, :, None]
+    return torch.where(covered, distort(images, rows, 3, flip=True), images)
+
+
+def neighbour(x: Tensor, rows: int, pool: Tensor, among: int) -> Tensor:
+    """For each row of `x`, a random one of its `among` nearest rows in `pool`."""
+    with torch.autocast(x.device.type, enabled=False):
+        flat = pool.flatten(1)
+        nearness = linear(x.flatten(1), flat) - flat.square().sum(1) / 2
+    near = nearness.topk(min(among, len(pool))).indices
+    return pool[near.gather(1, row_noise(near.float(), rows).argmax(1, keepdim=True))[:, 0]]
