@@ -76,9 +76,9 @@ def link_affinity(keys: Tensor, links: Tensor, clusters: int | None = None) -> T
         landmarks = landmarks[: max(len(landmarks) // _THINNING, count)]
         far = _directed(keys, landmarks[nearest(keys, keys[landmarks], count)])
         graph += _BRIDGE_WEIGHT * (far + far.T)
-    parts = (torch.from_numpy(part) for part in (graph.indptr, graph.indices, graph.data))
+    starts, columns, weights = map(torch.from_numpy, (graph.indptr, graph.indices, graph.data))
     with warnings.catch_warnings(action="ignore"):  # torch calls its CSR support beta
-        return torch.sparse_csr_tensor(*parts, graph.shape, device=keys.device)  # type: ignore[call-overload,no-any-return]
+        return torch.sparse_csr_tensor(starts, columns, weights, graph.shape, device=keys.device)
 
 
 def _directed(keys: Tensor, links: Tensor) -> sparse.csr_array:

@@ -103,7 +103,7 @@ def embedding(atlas: Atlas) -> Figure:
     figure = Figure(figsize=(7, 6.5), layout="constrained")
     axes = figure.subplots()
     palette = colormaps["tab10" if labels.max() < 10 else "tab20"]
-    axes.scatter(*points.T, c=palette(labels % palette.N), s=12)
+    axes.scatter(points[:, 0], points[:, 1], c=palette(labels % palette.N), s=12)
     for cluster in np.unique(labels)[:_MOST_CLUSTERS]:
         members = points[labels == cluster]
         x, y = members[abs(members - np.median(members, axis=0)).sum(1).argmin()]

@@ -101,7 +101,7 @@ def _convolutional(
         nn.Sequential(*encoder, nn.Flatten()),
         nn.Sequential(nn.Unflatten(1, (depth, *sides)), *decoder[:-1], nn.Flatten()),
     )
-    return network.to(memory_format=torch.channels_last)  # type: ignore[call-overload,no-any-return]
+    return network.to(memory_format=torch.channels_last)
 
 
 @torch.no_grad()
