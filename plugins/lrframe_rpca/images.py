@@ -24,7 +24,9 @@ def pixel_mask(excess: Tensor, threshold: Tensor, window: int) -> Tensor:
     mask = largest > threshold
     if window > 1:
         height, width = mask.shape[1:]
-        votes = F.pad(mask.to(torch.int16), [window // 2] * 4)
+        # Short integers are faster, but onnxruntime cannot pad them.
+        counts = torch.int32 if torch.compiler.is_exporting() else torch.int16
+        votes = F.pad(mask.to(counts), [window // 2] * 4)
         votes = sum((votes[:, k : k + height] for k in range(1, window)), votes[:, :height])
         votes = sum((votes[..., k : k + width] for k in range(1, window)), votes[..., :width])
         mask = votes > 2 * window**2 // 5

@@ -89,7 +89,7 @@ def test_demo_finds_the_discs(train):
     assert scores["false_alarm_rate"] < 0.05
 
 
-def test_video_writes_background_foreground_and_masks(train):
+def test_video_writes_background_foreground_and_masks_and_exports(cli, train):
     random = np.random.default_rng(0)
     scene = random.uniform(40, 160, (24, 48, 3))
     frames, truth = scene + random.normal(0, 2, (40, 24, 48, 3)), np.zeros((40, 24, 48), bool)
@@ -105,6 +105,8 @@ def test_video_writes_background_foreground_and_masks(train):
     assert abs(background - scene).mean() < 2
     assert ((mask > 0) == truth[21]).mean() > 0.98
     assert np.median(foreground[truth[21]]) == 250
+    exported = cli("export", "--ckpt_path", "run/model.ckpt", "--output", "model.onnx")
+    assert "agrees with predict" in exported.out, exported.err
 
 
 def test_faces_writes_aligned_low_rank_and_outlier_images(train, shaken):
