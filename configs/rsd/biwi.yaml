@@ -7,6 +7,8 @@ model:
     alignment_weight: 0.012  # the paper's 0.001, for labels standardised instead of from 0 to 1
     alignment_options: {mismatch: 0.1}
     loss: squared
+    noise: 0
+    learning_rate: 0.002
     weight_decay: 0.001
     steps: 10000
 data:

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from lrframe import Batch, DataModule, DataSpec, Rows, UserError, distributed, registry
 from lrframe.nn import build_encoder
-from lrframe_rsd import functional, inputs, shift
+from lrframe_rsd import disturb, functional, inputs, shift
 from lrframe_rsd.alignments import Alignment
 from lrframe_rsd.network import Branch, Domain, Regressor
 from lrframe_rsd.options import Options
@@ -36,6 +36,8 @@ class RSDAdapter(Options):
         name = self._encoder_name = (
             inputs.suited_encoder(spec.shape) if self.encoder == "auto" else self.encoder
         )
+        if self.jitter and len(spec.shape) not in (2, 3):
+            raise UserError(f"--model.jitter is for images, not rows of shape {spec.shape}.")
         with _checking("encoder_options"):
             options = inputs.suited_options(name) | (self.encoder_options or {})
             encoder = build_encoder(name, spec.shape, **options)
@@ -111,9 +113,13 @@ class RSDAdapter(Options):
         if self.align is not None and "target" in whole:
             with torch.autocast(self.device.type, enabled=False):
                 distance, parts = self.align(*_equally_many(whole["source"], whole["target"]))
-            weight = self.align.weight if self.alignment_weight is None else self.alignment_weight
-            loss, terms = loss + weight * distance, terms | parts
+            loss, terms = loss + self._weight(self.align) * distance, terms | parts
         return {"loss": loss, **terms}
+
+    def _weight(self, alignment: Alignment) -> float:
+        if self.alignment_weight is not None:
+            return self.alignment_weight
+        return alignment.weight / (10 if len(self.spec.shape) == 1 else 1)
 
     def _features(self, batch: Batch) -> dict[str, Tensor]:
         """This rank's features for each split in use. Splits that share statistics go together."""
@@ -124,10 +130,13 @@ class RSDAdapter(Options):
             groups[self.branch("target")].append("target_labeled")
         features: dict[str, Tensor] = {}
         for branch, names in groups.items():
-            rows = [batch[name]["x"] for name in names]
-            parts = branch(torch.cat(rows)).split([len(x) for x in rows])
+            rows = [self._disturbed(branch.scale(batch[n]["x"]), batch[n]["total"]) for n in names]
+            parts = branch.encoder(torch.cat(rows)).split([len(x) for x in rows])
             features.update(zip(names, parts, strict=True))
         return features
+
+    def _disturbed(self, x: Tensor, total: int) -> Tensor:
+        return disturb.with_noise(disturb.with_jitter(x, total, self.jitter), total, self.noise)
 
     def _errors(self, features: Tensor, part: Batch) -> Tensor:
         errors: Tensor = self.network.head(features) - self.network.standardized(part["y"])

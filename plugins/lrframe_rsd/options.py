@@ -20,9 +20,14 @@ class Options(Method):
         statistics: Whether input scaling and batch norm use each domain's own statistics.
         alignment: The loss between the two domains' features: `rsd`, `dare_gram`, `mmd`, any
             registered alignment, or null.
-        alignment_weight: The factor on that loss (t1). By default, the alignment's own.
+        alignment_weight: The factor on that loss (t1). By default the alignment's own, or a tenth
+            of it for vectors, where scaling each column by domain does most of the work.
         alignment_options: For `rsd`, {mismatch: t2, rank: k}; for `dare_gram`, {share, scale}.
         loss: The error to minimise on standardised labels.
+        noise: The standard deviation of noise on the scaled inputs in training. It keeps the
+            network off faint detail, which is where instruments differ most.
+        jitter: For images, the strength of random channel gains and blotches in training. Use 1
+            if the labels do not depend on colour or shading.
         domain: Which domain the rows to predict come from.
         learning_rate: AdamW's learning rate. It falls to 0 over the second half of the run.
         weight_decay: AdamW's weight decay.
@@ -40,8 +45,10 @@ class Options(Method):
         alignment_weight: float | None = None,
         alignment_options: dict[str, Any] | None = None,
         loss: Literal["absolute", "squared"] = "absolute",
+        noise: float = 0.1,
+        jitter: float = 0.0,
         domain: Domain = "target",
-        learning_rate: float = 0.002,
+        learning_rate: float = 0.005,
         weight_decay: float = 2.0,
         steps: int = 2000,
     ) -> None:
@@ -55,6 +62,8 @@ class Options(Method):
         self.alignment_weight = alignment_weight
         self.alignment_options = alignment_options
         self.loss = loss
+        self.noise = noise
+        self.jitter = jitter
         self.domain = domain
         self.learning_rate = learning_rate
         self.weight_decay = weight_decay
@@ -70,6 +79,7 @@ class Options(Method):
         for name, known in choices.items():
             if (value := getattr(self, name)) not in known:
                 raise UserError(f"--model.{name} is one of {', '.join(known)}, not {value!r}.")
-        for name in ("alignment_weight", "learning_rate", "weight_decay", "steps"):
+        amounts = "alignment_weight", "noise", "jitter", "learning_rate", "weight_decay", "steps"
+        for name in amounts:
             if not 0 <= (value := getattr(self, name) or 0) < float("inf"):
                 raise UserError(f"--model.{name} must be 0 or more, not {value}.")

@@ -6,7 +6,8 @@ import torch
 
 import lrframe
 from lrframe import Rows, UserError
-from lrframe_rsd import shift
+from lrframe.nn import build_encoder
+from lrframe_rsd import disturb, shift
 
 
 def error(model, x, y):
@@ -111,6 +112,35 @@ def test_windows_are_scaled_by_channel(fit, turned):
     assert abs(model.predict(x)["prediction"].ravel() - y).mean() < 0.15
 
 
+@pytest.mark.parametrize("shape", [(40,), (9, 9), (9, 9, 3)])
+def test_contrast_is_blind_to_brightness_and_polarity(shape):
+    x = torch.rand(4, *shape, generator=torch.Generator().manual_seed(0))
+    encoder = build_encoder("cnn", shape, hidden=[7], contrast=True).eval()
+    assert encoder(x).shape == (4, encoder.out_features) == (4, 7)
+    torch.testing.assert_close(encoder(5 - 3 * x), encoder(x))
+    assert not torch.allclose(encoder(x.flip(1)), encoder(x))
+    assert encoder(0 * x).isfinite().all()
+
+
+@pytest.mark.parametrize("shape", [(16, 24), (16, 24, 3), (3, 16, 24)])
+def test_jitter_is_smooth_and_the_same_on_any_number_of_ranks(shape, monkeypatch):
+    x = torch.ones(6, *shape)
+    torch.manual_seed(0)
+    whole = disturb.with_jitter(x, 6, 1)
+    assert (x == 1).all()
+    assert 0 < whole.diff(dim=2).abs().mean() < 0.2 * whole.diff(dim=0).abs().mean()
+    monkeypatch.setattr(lrframe.distributed, "shard", lambda rows: slice(4, 6))
+    torch.manual_seed(0)
+    torch.testing.assert_close(disturb.with_jitter(x[4:], 6, 1), whole[4:])
+
+
+def test_as_an_estimator_rows_without_labels_are_the_target(instrument):
+    (x, y), (new, labels) = instrument(200), instrument(200, 1, 1)
+    estimator = lrframe.Estimator("RSDAdapter", encoder_options={"widths": [24]}, steps=150)
+    estimator.fit(np.vstack([x, new]), np.vstack([y, np.nan * labels]))
+    assert estimator.score(new, labels) > 0.9
+
+
 @pytest.mark.parametrize("encoder", ["timm:resnet10t", "torchvision:shufflenet_v2_x0_5"])
 def test_published_models_share_weights_and_not_statistics(fit, encoder):
     x = np.random.default_rng(0).random((8, 8, 8, 3))
@@ -136,6 +166,7 @@ def test_published_models_share_weights_and_not_statistics(fit, encoder):
         ({"encoder_options": {"width": 3}}, "encoder_options.*width"),
         ({"encoder_options": {"widths": [1]}}, "at least 2 features"),
         ({"encoder": "timm:resnet18", "encoder_options": {}}, "not images"),
+        ({"jitter": 1}, "jitter is for images"),
         ({"batch_size": 1}, "at least 2 rows"),
     ],
 )

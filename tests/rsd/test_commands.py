@@ -76,12 +76,12 @@ def test_every_config_runs(name, cli, small_run):
     published = {"rsd/dsprites": write_dsprites, "rsd/mpi3d": write_mpi3d, "rsd/biwi": write_biwi}
     published.get(name, write_spectra)()
     flags = ["--data.root", ".", "--trainer.max_steps", 2, "--run_dir", "run"]
-    if name in published:
+    if name in (*published, "rsd/resnet18"):
         flags += ["--model.encoder", "timm:test_resnet", "--model.pretrained", "false"]
         flags += ["--model.encoder_options", "{size: 16}"]
-    elif name == "rsd/default":
+    if name == "rsd/default":
         flags += ["--data.source", "source.npz", "--data.target", "target.npz"]
-    elif "sprites" in name or "demo" in name:
+    elif name in ("rsd/sprites", "rsd/demo", "rsd/resnet18"):
         flags += ["--data.reader_options", "{rows: 40}"]
     result = cli("fit", "--config", name, *flags)
     assert result.status == 0, result.err
@@ -233,3 +233,10 @@ def test_tables_are_matched_by_name_scored_by_output_and_exported(cli, instrumen
     each = {f"mae_{n}": (out[f"prediction_{n}"] - field[n]).abs().mean() for n in ("fat", "ash")}
     assert scores == pytest.approx({"mae": sum(each.values()), **each}, 1e-3)
     assert cli("export", *model, "--output", "model.pt2").status == 0
+
+
+def test_images_are_exported_with_their_contrast(cli):
+    fit = ["fit", "--config", "rsd/sprites", "--data.reader_options", "{rows: 40}"]
+    assert cli(*fit, "--trainer.max_steps", 3, "--run_dir", "run").status == 0
+    result = cli("export", "--ckpt_path", "run/model.ckpt", "--output", "model.onnx")
+    assert result.status == 0, result.err

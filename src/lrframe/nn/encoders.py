@@ -13,6 +13,7 @@ from lrframe.errors import UserError
 from lrframe.nn.norm import GlobalBatchNorm, with_global_norms
 
 _MOST_CHANNELS = 4
+_FAINTEST = 1e-3  # contrast below this is rounding, and is not stretched
 
 
 class Encoder(nn.Module):
@@ -64,12 +65,21 @@ class CNN(Encoder):
     """Stride-2 convolutions with batch norm and ReLU: 1-D on vectors, 2-D on images.
 
     The last map is averaged down to at most `grid` cells a side, which keeps some position.
+    Fully connected layers of the widths in `hidden` follow. With `contrast`, the network sees only
+    how far each value lies from its channel's mean in that row, relative to the row's other values,
+    and so is blind to tint, brightness and polarity.
     """
 
     def __init__(
-        self, shape: Sequence[int], widths: Sequence[int] = (32, 64, 128), grid: int = 2
+        self,
+        shape: Sequence[int],
+        widths: Sequence[int] = (32, 64, 128),
+        grid: int = 2,
+        hidden: Sequence[int] = (),
+        contrast: bool = False,
     ) -> None:
         super().__init__()
+        self.contrast = contrast
         channels, *sides = self._arrange(torch.empty(0, *shape)).shape[1:]
         flat = len(sides) == 1
         convolution, kernel = (nn.Conv1d, 7) if flat else (nn.Conv2d, 3)
@@ -83,13 +93,28 @@ class CNN(Encoder):
             self.layers.append((nn.AdaptiveAvgPool1d if flat else nn.AdaptiveAvgPool2d)(cells))
         self.layers.append(nn.Flatten())
         self.out_features = channels * math.prod(cells)
+        if hidden:
+            dense = MLP([self.out_features], hidden)
+            self.layers.append(dense)
+            self.out_features = dense.out_features
 
     def _arrange(self, x: Tensor) -> Tensor:
         return x[:, None] if x.ndim == 2 else channels_first(x)
 
     def forward(self, x: Tensor) -> Tensor:
-        features: Tensor = self.layers(self._arrange(x))
+        x = self._arrange(x)
+        features: Tensor = self.layers(_contrast(x) if self.contrast else x)
         return features
+
+
+def _contrast(x: Tensor) -> Tensor:
+    centred = x - x.mean(tuple(range(2, x.ndim)), keepdim=True)
+    # Smoothed first, because rectified noise no longer averages out. Pooling is ten times slower.
+    channels, axes = x.shape[1], x.ndim - 2
+    box = x.new_full((channels, 1, *[3] * axes), 1 / 3**axes)
+    gaps = (F.conv1d if axes == 1 else F.conv2d)(centred, box, padding=1, groups=channels).abs()
+    spread = gaps.square().mean(tuple(range(1, x.ndim)), keepdim=True).sqrt()
+    return gaps / spread.clamp(min=_FAINTEST)
 
 
 class CNN1d(CNN):
