@@ -1,13 +1,17 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint
+.PHONY: demo test lint gpu
 
 demo: .venv/.installed
 	$(BIN)/lrframe fit --config ladder/demo
 
 test: .venv/.installed-dev
 	$(BIN)/pytest
+
+gpu: .venv/.installed-dev
+	$(BIN)/pytest -m gpu
+	$(BIN)/python -m benchmarks.core.steps
 
 lint: .venv/.installed-dev
 	$(BIN)/ruff check .

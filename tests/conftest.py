@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from hypothesis import settings
 
+from benchmarks.core.jobs import METHODS, write_jobs
 from lrframe.cli import main
 
 settings.register_profile("quick", max_examples=40, deadline=None, derandomize=True, database=None)
@@ -92,3 +93,14 @@ def small_fit(blobs):
 def snapshot():
     """Gives every path below the working folder with its bytes, to show that nothing changed."""
     return lambda: {path: path.is_file() and path.read_bytes() for path in Path().rglob("*")}
+
+
+@pytest.fixture(scope="session")
+def jobs(tmp_path_factory):
+    """The arguments that fit each method on small generated images."""
+    return write_jobs(tmp_path_factory.mktemp("data"))
+
+
+@pytest.fixture(params=METHODS)
+def method(request):
+    return request.param

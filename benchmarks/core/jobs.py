@@ -31,7 +31,11 @@ def write_jobs(folder):
         "ladder": [
             "--data.labeled={}/few.npz",
             "--data.unlabeled={}/kinds.npz",
-            "--model.hidden=[16]",
+            # Every part at once: convolutions, a full decoder, all kinds of noise.
+            "--model.hidden=[{conv: 4, stride: 2}, pool, 16]",
+            "--model.denoising_weights=[1, 0.1, 0.1, 0.1, 0.1]",
+            *("--model.noise=0.2", "--model.augment=0.2", "--model.neighbours=3"),
+            "--model.teacher_targets=false",
         ],
         "rpca": ["--data.train={}/frames.npy"],
         "dscnet": ["--data.train={}/kinds.npz", "--data.test={}/test.npz", "--model.n_clusters=3"],

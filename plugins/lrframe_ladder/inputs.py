@@ -24,6 +24,7 @@ def spread_over(rows: Rows, count: int) -> Tensor:
 class Inputs(nn.Module):
     """Scales rows, and lays them out as vectors or as (height, width, channels)."""
 
+    origins: Tensor
     whitening: Tensor
     centre: Tensor
 

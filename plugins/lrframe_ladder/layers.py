@@ -52,7 +52,7 @@ class Dense(Layer):
         return list(product.split([len(h) for h in passes]))
 
     def down(self, z: Tensor, weight: Tensor) -> Tensor:
-        return linear(z, weight.T).unflatten(1, self.below)
+        return linear(z, weight.T).reshape(-1, *self.below)
 
 
 class Conv(Layer):

@@ -152,7 +152,8 @@ class Ladder(Options):
         first = self.network.levels[0].layer
         slow = list(first.parameters()) if isinstance(first, Backbone) and first.pretrained else []
         fast = [p for p in self.network.parameters() if not any(p is q for q in slow)]
-        groups = [{"params": fast}, {"params": slow, "lr": self.learning_rate * _PRETRAINED_RATE}]
+        slow_rate = self.learning_rate * _PRETRAINED_RATE
+        groups: list[dict[str, Any]] = [{"params": fast}, {"params": slow, "lr": slow_rate}]
         return torch.optim.Adam(groups, lr=self.learning_rate, fused=True)
 
     def training_step(self, batch: Batch) -> dict[str, Tensor]:

@@ -56,7 +56,7 @@ class Level(nn.Module):
 
     def activate(self, z: Tensor) -> Tensor:
         h = z + self.shift.to(z.dtype)
-        if self.leak is None:
+        if self.gain is not None:
             return h * self.gain
         return F.leaky_relu_(h, self.leak) if self.leak else h.relu_()
 
@@ -124,7 +124,7 @@ class LadderNetwork(nn.Module):
         leaks: list[float | None] = [1 if isinstance(one, Backbone) else leak for one in layers]
         leaks[-1] = None if classifies else 1
         self.levels = [Level(*pair) for pair in zip(layers, leaks, strict=True)]
-        steps = [(layers[-1].above[-1], None)]
+        steps: list[tuple[int, Tensor | None]] = [(layers[-1].above[-1], None)]
         steps += [(one.below[-1], None if tied else one.weight) for one in reversed(layers)]
         self.rungs = [Rung(combinator(units), units, like) for units, like in steps[:decoded]]
         self.encoder, self.decoder = nn.ModuleList(self.levels), nn.ModuleList(self.rungs)

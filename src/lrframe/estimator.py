@@ -70,7 +70,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
 
     def set_params(self, **params: Any) -> Self:
         own = self._get_param_names()
-        vars(self).update({name: value for name, value in params.items() if name in own})
+        super().set_params(**{name: value for name, value in params.items() if name in own})
         self._options = self._options | {k: v for k, v in params.items() if k not in own}
         return self
 

@@ -70,7 +70,8 @@ class PhasedModule(L.LightningModule):
         self.plan = Plan(self.phases(), min(limits, default=None))
         trainer.fit_loop.epoch_loop.max_steps = self.plan.steps
         trainer.fit_loop.max_epochs = -1
-        data.steps, data.batch_size_at = self.plan.steps, self._batch_size_at
+        data.steps = self.plan.steps
+        data.batch_size_at = self._batch_size_at  # type: ignore[method-assign]
         if isinstance(trainer.strategy, DDPStrategy):
             # Methods keep their buffers equal on all ranks, and some buffers are large.
             trainer.strategy._ddp_kwargs.setdefault("broadcast_buffers", False)
@@ -135,7 +136,8 @@ class PhasedModule(L.LightningModule):
         terms = dict(outputs) if isinstance(outputs, Mapping) else {"loss": outputs}
         terms["loss"] = terms["loss"] * trainer.accumulate_grad_batches  # Lightning divided it
         self._unchecked.append((step, {name: term.detach() for name, term in terms.items()}))
-        due = step % max(trainer.log_every_n_steps, 1) == 0 or step == self.plan.steps
+        every = max(trainer.log_every_n_steps, 1)  # type: ignore[attr-defined]
+        due = step % every == 0 or step == self.plan.steps
         due = due and (batch_idx + 1) % trainer.accumulate_grad_batches == 0
         if due or self.device.type == "cpu" or len(self._unchecked) >= _CHECK_EVERY:
             self._check_terms()

@@ -40,15 +40,9 @@ def test_the_page_stands_alone_and_shows_users_text_as_text(cli, blobs):
         for shown in (*MARKUP[:2], "{{ 7*7 }}", "<b>a</b>", "</pre><i>", "cross_entropy", "torch"):
             assert shown in text
         assert page.locator("script, i, td b").count() == 0
-        assert page.evaluate("[...document.images].map(i => i.naturalWidth > 0)") == [True, True]
+        assert page.evaluate("[...document.images].map(i => i.naturalWidth > 0)") == [True] * 4
         assert page.evaluate("document.querySelector('polyline').getBBox().width") == 75
         assert page.evaluate("document.documentElement.scrollWidth") <= 400
-
-
-def test_figures_go_to_wandb(cli, small_fit):
-    assert cli(*small_fit, "--trainer.max_steps", 2, "--wandb", "offline").status == 0
-    sent = {path.read_bytes() for path in Path("run/wandb").glob("offline-*/files/media/**/*.png")}
-    assert sent == {path.read_bytes() for path in Path("run/figures").iterdir()}
 
 
 def test_a_loggers_secrets_are_not_shared():

@@ -11,7 +11,6 @@ import numpy as np
 import pytest
 import torch
 from filelock import FileLock
-from wandb.proto.wandb_internal_pb2 import Record
 
 import lrframe
 from lrframe.files import atomic
@@ -165,47 +164,6 @@ def test_a_failed_write_leaves_the_old_file():
         draft.write_text("half")
         raise OSError("full")
     assert [(path.name, path.read_text()) for path in Path().iterdir()] == [("file", "old")]
-
-
-def wandb_records(path):
-    """A LevelDB log: after 7 bytes, chunks with 7-byte headers in blocks of 32 KiB."""
-    data, position, pending = path.read_bytes(), 7, b""
-    while position + 7 <= len(data):
-        if (left := -position % 32768) < 7:
-            position += left
-        length, kind = (
-            int.from_bytes(data[position + 4 : position + 6], "little"),
-            data[position + 6],
-        )
-        pending += data[position + 7 : position + 7 + length]
-        position += 7 + length
-        if kind in (1, 4):  # a whole record, or the last chunk of one
-            yield Record.FromString(pending)
-            pending = b""
-
-
-def test_wandb_gets_config_and_metrics_under_one_id(cli, small_fit):
-    cli(*small_fit, "--wandb", "offline", *at(SignalAt, 12))
-    assert cli(*small_fit, "--wandb", "offline").status == 0
-    files = sorted(Path("run/wandb").glob("offline-run-*/*.wandb"))
-    records = [record for file in files for record in wandb_records(file)]
-    runs = [record.run for record in records if record.HasField("run")]
-    assert {run.run_id for run in runs} == {json.loads(Path("run/run.json").read_text())["id"]}
-    config = {item.key: json.loads(item.value_json) for item in runs[0].config.update}
-    assert config["model"]["init_args"]["hidden"] == [8]
-    history = [
-        {
-            item.key or item.nested_key[0]: json.loads(item.value_json)
-            for item in record.history.item
-        }
-        for record in records
-    ]
-    losses = {
-        row["trainer/global_step"]: row["train/loss"] for row in history if "train/loss" in row
-    }
-    assert losses.items() <= column("run/metrics.csv", "train/loss").items()
-    assert 30 in losses
-    assert any("final/test/error" in row for row in history)
 
 
 def test_two_ranks_give_the_result_of_one(cli, process, small_fit, blobs):

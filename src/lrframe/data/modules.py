@@ -110,7 +110,8 @@ class SemiSupervisedDataModule(DataModule):
 
     @staticmethod
     def has_label(y: np.ndarray) -> np.ndarray:
-        return DataModule.has_label(y) & ~np.isin(y.astype(str).ravel(), ["-1", "-1.0"])
+        marked = np.isin(y.astype(str).ravel(), ["-1", "-1.0"])
+        return np.asarray(DataModule.has_label(y) & ~marked)
 
     def label_spec(self, spec: DataSpec, splits: dict[str, Rows]) -> DataSpec:
         classes = labels.find_classes(splits["labeled"])

@@ -38,8 +38,9 @@ class SaveLast(L.Callback):
         self.listen()
         # Lightning's own handling saves nothing, hangs if only one rank is signalled, and makes
         # every step wait for a broadcast.
-        vars(trainer._signal_connector)["register_signal_handlers"] = lambda: None
-        vars(trainer.fit_loop.epoch_loop)["_broadcast_sigterm_tensor"] = lambda: None
+        internals: Any = trainer
+        internals._signal_connector.register_signal_handlers = lambda: None
+        internals.fit_loop.epoch_loop._broadcast_sigterm_tensor = lambda: None
 
     def on_train_batch_start(
         self, trainer: L.Trainer, pl_module: L.LightningModule, batch: Any, batch_idx: int

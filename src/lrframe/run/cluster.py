@@ -4,7 +4,7 @@ import os
 from typing import Any
 
 import lightning as L
-from lightning.pytorch.plugins.environments import (
+from lightning.fabric.plugins.environments import (
     ClusterEnvironment,
     LightningEnvironment,
     SLURMEnvironment,

@@ -1,6 +1,7 @@
 """The run folder, and the rule that it only ever holds one run."""
 
 import json
+import os
 import time
 import uuid
 from pathlib import Path
@@ -63,7 +64,8 @@ class RunFolder:
             raise UserError(f"{path} is not empty and holds no run. Choose another --run_dir.")
         else:
             self.saved = {}
-        self.id: str = self.saved.get("id", uuid.uuid4().hex[:12])
+        assigned = os.environ.get("WANDB_RUN_ID")  # by a sweep's agent, which waits for that run
+        self.id: str = self.saved.get("id", assigned or uuid.uuid4().hex[:12])
         self._lock: FileLock | None = None
 
     def check(self, identity: dict[str, Any]) -> None:
