@@ -63,11 +63,11 @@ def process():
 
 @pytest.fixture
 def blobs():
-    """Makes rows of three well separated classes."""
+    """Makes rows of well separated classes."""
 
-    def make(rows, seed=0, shape=(4,)):
-        centres = np.random.default_rng(99).normal(size=(3, *shape)) * 3
-        y = np.arange(rows) % 3
+    def make(rows, seed=0, shape=(4,), classes=3):
+        centres = np.random.default_rng(99).normal(size=(classes, *shape)) * 3
+        y = np.arange(rows) % classes
         noise = np.random.default_rng(seed).normal(size=(rows, *shape)) * 0.5
         return (centres[y] + noise).astype(np.float32), y
 

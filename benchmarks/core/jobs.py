@@ -43,7 +43,12 @@ def write_jobs(folder):
     }
     common = ["--data.batch_size=15", "--trainer.enable_progress_bar=false"]
     return {
-        name: ["fit", f"--config={name}/default", *common, *(flag.format(folder) for flag in own)]
+        name: [
+            "fit",
+            f"--config={name}/default",
+            *common,
+            *(flag.replace("{}", str(folder)) for flag in own),
+        ]
         for name, own in flags.items()
     }
 

@@ -154,7 +154,7 @@ class Ladder(Options):
         fast = [p for p in self.network.parameters() if not any(p is q for q in slow)]
         slow_rate = self.learning_rate * _PRETRAINED_RATE
         groups: list[dict[str, Any]] = [{"params": fast}, {"params": slow, "lr": slow_rate}]
-        return torch.optim.Adam(groups, lr=self.learning_rate, fused=True)
+        return torch.optim.Adam(groups if slow else fast, lr=self.learning_rate, fused=True)
 
     def training_step(self, batch: Batch) -> dict[str, Tensor]:
         network, few, many = self.network, batch.get("labeled"), batch[self.data.main]

@@ -60,7 +60,7 @@ def test_a_runs_config_with_no_labels_gives_measures_and_no_verdict(cli, small_f
     before = snapshot()
     for flags, cause in [
         (["run"], "holds a different run"),
-        (["both", "--model.noise", 0.1], "--model.noise was 0.3"),
+        (["both", "--model.leak", 0.1], "--model.leak was 0.0"),
         (["new", "--baselines", "[supervized]"], "Did you mean 'supervised'"),
         (["new", "--seeds", 0], "at least 1"),
     ]:

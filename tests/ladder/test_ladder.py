@@ -33,21 +33,31 @@ def write_mnist(root):
 @pytest.mark.parametrize("name", [n for n in lrframe.registry.configs() if n.startswith("ladder/")])
 def test_every_config_runs(name, cli, blobs):
     write_mnist("root")
-    np.savez("few.npz", **dict(zip("xy", blobs(30), strict=True)))
-    own = ["--data.labeled", "few.npz", "--data.test", "few.npz"] if "default" in name else []
-    short = ["--data.root", "root", "--trainer.max_steps", 3, "--run_dir", "run"]
-    result = cli("fit", "--config", name, *short, *own)
+    np.savez("own.npz", **dict(zip("xy", blobs(30, shape=(32, 32, 3)), strict=True)))
+    flags = ["--data.root=root", "--data.n_labels=20", "--data.batch_size=10"]
+    if "unsupervised" in name:
+        flags = ["--data.train=own.npz"]
+    elif "mnist" not in name and "demo" not in name:
+        flags += ["--data.labeled=own.npz", "--data.test=own.npz", "--model.pretrained=false"]
+    if "cifar" in name:
+        np.savez("own.npz", **dict(zip("xy", blobs(30, shape=(24, 24), classes=10), strict=True)))
+    result = cli("fit", "--config", name, *flags, "--trainer.max_steps=3", "--run_dir=run")
     assert result.status == 0, result.err
     results = json.loads(Path("run/results.json").read_text())
     assert results["steps"] == 3
-    assert f"error {results['scores']['test']['error']:.4g}" in result.out
-    assert Path("run/figures/confusion.png").is_file()
+    drawn = {path.stem for path in Path("run/figures").iterdir()}
+    if "unsupervised" in name:
+        assert drawn == {"costs", "denoised"}
+    else:
+        assert f"error {results['scores']['test']['error']:.4g}" in result.out
+        assert drawn >= {"confusion", "costs"}
 
 
 def test_unlabelled_digits_help(cli):
     errors = {}
     for name, flags in {"ladder": [], "alone": ["--baseline", "supervised"]}.items():
-        assert cli("fit", "--config", "ladder/demo", "--run_dir", name, *flags).status == 0
+        flags += ["--run_dir", name, "--trainer.max_steps=800"]
+        assert cli("fit", "--config", "ladder/demo", *flags).status == 0
         errors[name] = json.loads(Path(name, "results.json").read_text())["scores"]["test"]["error"]
     assert errors["ladder"] < 0.6 * errors["alone"]
 
