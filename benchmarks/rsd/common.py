@@ -43,7 +43,8 @@ def errors(model, x, y):
 
 def spread(values):
     """The mean and the sample standard deviation."""
-    return f"{np.mean(values):.3f} ± {np.std(values, ddof=min(1, len(values) - 1)):.3f}"
+    deviation = f" ± {np.std(values, ddof=1):.3f}" if len(values) > 1 else ""
+    return f"{np.mean(values):.3f}{deviation}"
 
 
 def print_row(*cells):

@@ -5,6 +5,7 @@ python -m benchmarks.rsd.sprites --data PICTURE --config demo --variants source_
 """
 
 import sys
+import time
 from functools import cache
 from itertools import permutations
 
@@ -24,6 +25,8 @@ VARIANTS = {
 
 
 def main(args):
+    seconds = {}
+
     @cache
     def read(part):
         options = lrframe.ReadOptions(reader_options={"backdrop": str(args.data)})
@@ -32,7 +35,11 @@ def main(args):
 
     @cache
     def trained(variant, seed, source, target):
-        return fit(args.config, seed, read(source), read(target)[0], **VARIANTS[variant])
+        rows = read(source), read(target)[0]
+        start = time.perf_counter()
+        model = fit(args.config, seed, *rows, **VARIANTS[variant])
+        seconds[variant] = max(seconds.get(variant, 0), time.perf_counter() - start)
+        return model
 
     def error(variant, seed, task):
         source, target = task.split("-")
@@ -42,10 +49,12 @@ def main(args):
         print(f"{variant}, seed {seed}, {task}: {value:.4f}", file=sys.stderr, flush=True)
         return value
 
-    print_row("variant", *args.tasks, "mean")
+    print_row("variant", *args.tasks, "mean", "slowest fit")
     for variant in args.variants:
         table = np.array([[error(variant, s, task) for task in args.tasks] for s in args.seeds])
-        print_row(variant, *map(spread, table.T), spread(table.mean(1)))
+        print_row(
+            variant, *map(spread, table.T), spread(table.mean(1)), f"{seconds[variant]:.0f} s"
+        )
 
 
 if __name__ == "__main__":

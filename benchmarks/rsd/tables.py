@@ -2,6 +2,7 @@
 
 python -m benchmarks.rsd.tables instruments --data FOLDER
 python -m benchmarks.rsd.tables labels --data FOLDER
+python -m benchmarks.rsd.tables decisions --data FOLDER
 python -m benchmarks.rsd.tables both --data FOLDER
 """
 
@@ -15,6 +16,7 @@ from benchmarks.rsd.common import BASELINES, errors, fit, parser, print_row, spr
 
 FILES = "the folder with tablets/Data_Tablet.mat, corn/corn.mat and wine/winequality-*.csv"
 DOMAINS = {"tablets": ("1", "2"), "corn": ("m5", "mp5", "mp6"), "wine": ("white", "red")}
+HALVES = ("alike", "lower", "upper")
 FEW = 10
 
 
@@ -48,7 +50,7 @@ def cut(rows, half):
 
 
 def cell(models, test):
-    return spread([errors(model, *test).mean() for model in models])
+    return spread([errors(model, *test).mean() for model in models]) if models else ""
 
 
 def adapted(models):
@@ -65,6 +67,10 @@ def runs(args, source, target, few=0, **options):
     return models
 
 
+def statistics_only(args, source, target):
+    return [] if args.quick else runs(args, source, target, **BASELINES["statistics_only"])
+
+
 def instruments(args, name):
     """Every pair of instruments, or of wines, beside the baselines."""
 
@@ -74,16 +80,18 @@ def instruments(args, name):
         return runs(args, source, source, **BASELINES[baseline])
 
     for one, other in permutations(DOMAINS[name], 2):
+        if args.sources and one not in args.sources:
+            continue
         source, (target, test) = read(args.data, name, one)[0], read(args.data, name, other)
         default = runs(args, source, target)
         columns = [unadapted(one, "constant"), unadapted(one, "source_only")]
-        columns += [runs(args, source, target, **BASELINES["statistics_only"]), default]
+        columns += [statistics_only(args, source, target), default]
         print_row(f"{name} {one} → {other}", *(cell(c, test) for c in columns), adapted(default))
 
 
-def disjoint(args, name, one, other):
-    """Rows of one domain, and rows of other samples in another."""
-    source, target = read(args.data, name, one)[0], read(args.data, name, other)[1]
+def disjoint(args, name, domain):
+    """Two sets of rows of one domain, with no sample in common."""
+    source, target = read(args.data, name, domain)
     if name == "wine":
         source, target = take(source, slice(0, None, 2)), take(target, slice(1, None, 2))
     return source, target
@@ -91,13 +99,22 @@ def disjoint(args, name, one, other):
 
 def labels(args, name):
     """One instrument, with the target alike or cut to a half by label."""
-    source, whole = disjoint(args, name, DOMAINS[name][0], DOMAINS[name][0])
+    source, whole = disjoint(args, name, DOMAINS[name][0])
     alone = runs(args, source, source, **BASELINES["source_only"])
-    for half in ("alike", "lower", "upper"):
+    for half in HALVES:
         target = cut(whole, half)
         default = runs(args, source, target)
-        columns = [alone, runs(args, source, target, **BASELINES["statistics_only"]), default]
+        columns = [alone, statistics_only(args, source, target), default]
         print_row(f"{name}, {half}", *(cell(c, target) for c in columns), adapted(default))
+
+
+def decisions(args, name):
+    """The share of the target outside the source, on the tasks of `labels` for each instrument."""
+    for domain in DOMAINS[name]:
+        source, whole = disjoint(args, name, domain)
+        models = [runs(args, source, cut(whole, half), steps=0)[0] for half in HALVES]
+        shares = [f"{model.facts['target_outside']:.2f}" for model in models]
+        print_row(f"{name} {domain}", *shares, adapted(models))
 
 
 def both(args, name):
@@ -112,6 +129,7 @@ def both(args, name):
 MEASURES = {
     "instruments": (instruments, "constant", "source only", "statistics only", "default"),
     "labels": (labels, "source only", "statistics only", "default"),
+    "decisions": (decisions, *HALVES),
     "both": (both, "source only", "default", f"default with {FEW} labels"),
 }
 
@@ -119,6 +137,8 @@ if __name__ == "__main__":
     options = parser(__doc__, FILES)
     options.add_argument("measure", choices=MEASURES)
     options.add_argument("--sets", nargs="+", choices=DOMAINS, default=list(DOMAINS))
+    options.add_argument("--sources", nargs="+", help="for instruments: only pairs from these")
+    options.add_argument("--quick", action="store_true", help="leave out statistics only")
     arguments = options.parse_args()
     measure, *names = MEASURES[arguments.measure]
     print_row("task", *names, "adapted")

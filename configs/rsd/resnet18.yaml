@@ -7,7 +7,7 @@ model:
     adapt: always
     noise: 0
     weight_decay: 0.001
-    steps: 200
+    steps: 100
 data:
   class_path: SourceTargetDataModule
   init_args:
