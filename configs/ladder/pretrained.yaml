@@ -10,7 +10,7 @@ model:
     pseudo_label_weight: 1
     pseudo_label_threshold: 0.8
     learning_rate: 0.01
-    steps: 300
+    steps: 200
 data:
   class_path: SemiSupervisedDataModule
   init_args:

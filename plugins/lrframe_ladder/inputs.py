@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from lrframe import Rows, UserError
 from lrframe.nn import Scale, channels_first, linear, row_noise
 
+_MOST_PIXELS = 256 * 256  # a batch of larger images takes many gigabytes
 _MOST_WHITENED = 8192  # values in a row; the matrix has their square
 _WHITENING_ROWS = 20_000
 _WHITENING_FLOOR = 0.1  # on the variances, so that noise is not blown up
@@ -19,6 +20,21 @@ _KNOTS = 4  # a side, of the elastic distortion
 def spread_over(rows: Rows, count: int) -> Tensor:
     """At most `count` rows, evenly spaced."""
     return rows.tensor(np.arange(0, len(rows), -(-len(rows) // count)))
+
+
+def _arrange(x: Tensor) -> Tensor:
+    return channels_first(x).movedim(1, 3) if x.ndim in (3, 4) else x.flatten(1)
+
+
+def arranged_shape(shape: tuple[int, ...]) -> tuple[int, ...]:
+    """A row's shape inside the ladder: (features,) or (height, width, channels)."""
+    arranged = tuple(_arrange(torch.empty(0, *shape)).shape[1:])
+    if len(arranged) == 3 and arranged[0] * arranged[1] > _MOST_PIXELS:
+        raise UserError(
+            f"Ladder takes images of at most {_MOST_PIXELS:,} pixels, not of shape {shape}. "
+            "Resize them with --data.shape: [64,64,3] suits two cores."
+        )
+    return arranged
 
 
 class Inputs(nn.Module):
@@ -32,7 +48,7 @@ class Inputs(nn.Module):
         super().__init__()
         self.scale, self.scaling, self.own_shape = Scale(shape), scaling, shape
         # Where each of a row's values goes, so that it can be put back.
-        places = self._arrange(torch.arange(math.prod(shape)).view(1, *shape))
+        places = _arrange(torch.arange(math.prod(shape)).view(1, *shape))
         self.shape = tuple(places.shape[1:])
         self.register_buffer("origins", places.flatten().argsort(), persistent=False)
         size = places.numel() if scaling == "whiten" else 0
@@ -42,9 +58,6 @@ class Inputs(nn.Module):
             )
         self.register_buffer("centre", torch.zeros(size))
         self.register_buffer("whitening", torch.eye(size))
-
-    def _arrange(self, x: Tensor) -> Tensor:
-        return channels_first(x).movedim(1, 3) if x.ndim in (3, 4) else x.flatten(1)
 
     def fit(self, rows: Rows) -> None:
         (self.scale.fit_standard if self.scaling == "standard" else self.scale.fit_range)(rows)
@@ -56,7 +69,7 @@ class Inputs(nn.Module):
             self.whitening = linear(axes * (variances + _WHITENING_FLOOR).rsqrt(), axes)
 
     def forward(self, x: Tensor) -> Tensor:
-        x = self._arrange(self.scale(x))
+        x = _arrange(self.scale(x))
         if self.scaling != "whiten":
             # A rare extreme value would otherwise take up most of the denoising cost.
             return x.asinh() if self.scaling == "standard" else x

@@ -1,10 +1,8 @@
 """`Ladder`: its network from the options, the training step, outputs and scores."""
 
 import copy
-import inspect
 import math
 from collections.abc import Sequence
-from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import torch
@@ -17,7 +15,7 @@ from lrframe.nn import build_encoder
 from lrframe_ladder import choose
 from lrframe_ladder.earlier import start_from
 from lrframe_ladder.functional import pseudo_label_cost
-from lrframe_ladder.inputs import Inputs, distort, neighbour, patch, spread_over
+from lrframe_ladder.inputs import Inputs, arranged_shape, distort, neighbour, patch, spread_over
 from lrframe_ladder.layers import Backbone, Dense, Layer, make_layer
 from lrframe_ladder.network import LadderNetwork, Pass
 from lrframe_ladder.options import Options
@@ -43,11 +41,12 @@ class Ladder(Options):
     accepts_missing = True
     monitor = ("error", "min")
     control = "supervised"
+    files = ("start_from",)
 
     # The network.
 
     def build(self, spec: DataSpec) -> None:
-        self._choose(choose.defaults(self, Inputs(spec.shape, "range").shape))
+        self._choose(choose.defaults(self, arranged_shape(spec.shape)))
         self.check_options()
         self.inputs = Inputs(spec.shape, self.chosen("scaling"))
         layers = self._layers()
@@ -58,22 +57,25 @@ class Ladder(Options):
             raise UserError("no decoder leads through --model.encoder: the input's weight is 0.")
         if not spec.classes and lowest == len(weights):
             raise UserError("without labels, only denoising can train, and it is switched off.")
-        combinator = registry.load("combinators", self.combinator)
-        try:
-            inspect.signature(combinator).bind(1, **self.combinator_options or {})
-        except TypeError as error:
-            raise UserError(f"--model.combinator_options: {self.combinator} {error}.") from None
         self.network = LadderNetwork(
             layers,
             classifies=bool(spec.classes),
             noise=(self.chosen("input_noise"), self.chosen("noise")),
             decoded=len(weights) - lowest,
-            combinator=partial(combinator, **self.combinator_options or {}),
+            combinator=self._combinator,
             tied=self.tied,
             leak=self.leak,
         )
         self.average = copy.deepcopy(self.network).requires_grad_(False) if self.averaging else None
         self.scored = ("prediction",) if spec.classes else ()
+
+    def _combinator(self, units: int) -> torch.nn.Module:
+        make = registry.load("combinators", self.combinator)
+        try:
+            combinator: torch.nn.Module = make(units, **self.combinator_options or {})
+        except TypeError as error:
+            raise UserError(f"--model.combinator_options: {error}") from error
+        return combinator
 
     def _choose(self, values: dict[str, Any]) -> None:
         # A saved model keeps the choices it was trained with.
@@ -255,7 +257,9 @@ class Ladder(Options):
         return {"confidence": float(confidence.mean()), "largest_class": largest}
 
     def baselines(self) -> dict[str, dict[str, Any]]:
-        return {"supervised": {"denoising": False, "pseudo_label_weight": 0.0}}
+        if hasattr(self, "spec") and not self.spec.classes:
+            return {}
+        return {"supervised": {"denoising": False, "pseudo_label_weight": 0.0, "start_from": None}}
 
     def figures(self, data: DataModule) -> dict[str, "Figure"]:
         from lrframe_ladder.figures import figures

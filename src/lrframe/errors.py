@@ -39,6 +39,15 @@ def unknown(kind: str, name: str, known: Iterable[str], where: str = "") -> User
 
 
 @contextmanager
+def configuring(what: str) -> Iterator[None]:
+    """Turn a constructor's complaint about free-form options into an error that names them."""
+    try:
+        yield
+    except TypeError as error:
+        raise UserError(f"{what}: {error}") from error
+
+
+@contextmanager
 def reading(path: Path, *failures: type[Exception]) -> Iterator[None]:
     """Turn a library's complaint about a file into an error that names the file."""
     failures += (ValueError, OSError, EOFError)

@@ -105,13 +105,18 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         self.model_.eval()
         self._flat = y is None or as_array(y).ndim == 1
         if self.model_.spec.classes:
-            self.classes_ = np.array(self.model_.spec.classes)
+            known = as_array(y)[data.has_label(as_array(y))]
+            given = {str(label): label for label in known.flat}  # in the user's own type
+            self.classes_ = np.array([given.get(str(c), c) for c in self.model_.spec.classes])
         return self
 
     def outputs(self, X: Any) -> dict[str, np.ndarray]:
         """All of the method's named outputs."""
         check_is_fitted(self)
         outputs = {name: np.asarray(values) for name, values in self.model_.predict(X).items()}
+        if self.model_.spec.classes:
+            places = {name: place for place, name in enumerate(self.model_.spec.classes)}
+            outputs["prediction"] = self.classes_[[places[c] for c in outputs["prediction"]]]
         if self.output is not None and self.output not in outputs:
             raise unknown("output", self.output, outputs, self.method)
         return outputs

@@ -40,6 +40,8 @@ class Method(PhasedModule):
     """Whether inputs may hold NaN."""
     accepts_resized: ClassVar[bool] = True
     """Whether images of another size may be resized without the user asking."""
+    files: ClassVar[tuple[str, ...]] = ()
+    """The options that name a file to train from. Its contents are part of a run's identity."""
     scored: tuple[str, ...] = ("prediction",)
     """The outputs that `score` needs."""
     monitor: ClassVar[tuple[str, Literal["min", "max"]] | None] = None
@@ -201,6 +203,7 @@ class Method(PhasedModule):
                 raise UserError(f"{type(self).__name__} needs a data module: {self.datamodule}.")
             if getattr(self, "data", None) is not data:
                 self.attach(data)
+                data.warn_of_guessed_ids()  # the command has attached already, and printed them
             if self.finished:  # a further fit goes through the phases again, from these weights
                 self.entered, self.finished = -1, False
             self.train()

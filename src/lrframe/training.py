@@ -6,7 +6,9 @@ from typing import TYPE_CHECKING, Any
 import lightning as L
 import numpy as np
 import torch
+from lightning.pytorch.plugins import Precision
 from lightning.pytorch.strategies import DDPStrategy
+from lightning.pytorch.utilities import GradClipAlgorithmType
 from torch import Tensor
 from torch.optim import Optimizer
 
@@ -105,6 +107,19 @@ class PhasedModule(L.LightningModule):
             return torch.optim.SGD([torch.zeros(0)])  # Lightning wants one even with no steps
         self._enter_up_to(self.plan.index_at(0, self.entered))
         return (self.phase.optimizer or self.optimizer)()
+
+    def clip_gradients(
+        self,
+        optimizer: Optimizer,
+        gradient_clip_val: float | None = None,
+        gradient_clip_algorithm: str | None = None,
+    ) -> None:
+        plugin = self.trainer.precision_plugin
+        if plugin.precision != "bf16-mixed":
+            return super().clip_gradients(optimizer, gradient_clip_val, gradient_clip_algorithm)
+        # Lightning refuses a fused optimiser's gradients as scaled, which under bf16 they are not.
+        algorithm = GradClipAlgorithmType(gradient_clip_algorithm or "norm")
+        return Precision.clip_gradients(plugin, optimizer, gradient_clip_val or 0, algorithm)
 
     def on_train_batch_start(self, batch: Batch, batch_idx: int) -> None:
         # Not in on_train_epoch_start, which Lightning skips after some resumes.

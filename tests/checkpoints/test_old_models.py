@@ -4,7 +4,6 @@
 """
 
 import os
-import shutil
 import tempfile
 from pathlib import Path
 
@@ -34,9 +33,12 @@ if __name__ == "__main__":
     folder, x = HERE / str(FORMAT), images(6, seed=5)[0]
     folder.mkdir()
     with tempfile.TemporaryDirectory() as scratch:
-        os.chdir(scratch)  # a checkpoint records its data's paths, so keep them relative
+        os.chdir(scratch)
         jobs = write_jobs(Path())
         for name in METHODS:
             main([*jobs[name], *TINY.get(name, []), "--trainer.max_steps=30", f"--run_dir={name}"])
-            shutil.copy(f"{name}/model.ckpt", folder / f"{name}.ckpt")
-            np.savez(folder / f"{name}.npz", x=x, **lrframe.load(f"{name}/model.ckpt").predict(x))
+            model = lrframe.load(f"{name}/model.ckpt")
+            options = model.data_recipe["options"]
+            options |= {key: None for key, value in options.items() if scratch in str(value)}
+            model.save(folder / f"{name}.ckpt")
+            np.savez(folder / f"{name}.npz", x=x, **model.predict(x))

@@ -37,10 +37,13 @@ def test_help_explains_the_methods_options(cli):
 
 
 def test_fit_then_use_the_checkpoint_alone(cli, small_fit, blobs):
+    x, y = blobs(31, seed=2)
+    np.savez("test.npz", x=x, y=(y + (np.arange(31) < 4)) % 3)
     assert cli(*small_fit).status == 0
     expected = {"config.yaml", "model.ckpt", "last.ckpt", "metrics.csv", "results.json"}
     assert expected <= {path.name for path in Path("run").iterdir()}
     error = json.loads(Path("run/results.json").read_text())["scores"]["test"]["error"]
+    assert error == pytest.approx(4 / 31)
     Path("run/model.ckpt").rename("model.ckpt")
     Path("few.npz").unlink()
 

@@ -5,10 +5,13 @@ from itertools import pairwise
 import pytest
 import torch
 import torch.nn.functional as F
+import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
 from benchmarks.ladder.plain import PlainLadder, no_noise
+from lrframe import SemiSupervisedDataModule, registry
+from lrframe_ladder import Ladder
 from lrframe_ladder.combinators import Gaussian
 from lrframe_ladder.layers import Dense
 from lrframe_ladder.network import LadderNetwork, Pass
@@ -63,6 +66,23 @@ def test_loss_and_gradients_match(widths, rows, seed):
     expected.backward()
     for mine, theirs, view in pairs:
         torch.testing.assert_close(view(mine.grad), theirs.grad, rtol=1e-6, atol=1e-6)
+
+
+def test_a_step_of_the_papers_config_is_the_transcriptions():
+    widths, lambdas = [6, 5, 4, 3], [10, 1, 0.3, 0.1]
+    options = yaml.safe_load(registry.configs()["ladder/mnist"].read_text())["model"]["init_args"]
+    model = Ladder(**options | {"hidden": widths[1:-1], "denoising_weights": lambdas})
+    rows = torch.rand(24, 2, 3).numpy(), torch.arange(24).numpy() % 3
+    model.attach(data := SemiSupervisedDataModule(labeled=rows))
+    model.network, plain, _ = twins(widths, lambdas)
+    few, many = (batch := data.draw(0, 9)).values()
+    torch.manual_seed(0)
+    loss = model.double().training_step(batch)["loss"]
+    torch.manual_seed(0)
+    noise = [[SIGMA * torch.randn(9, w, dtype=torch.float64) for _ in "lu"] for w in widths]
+    labeled, unlabeled = (model.inputs(part["x"]).flatten(1) for part in (few, many))
+    noises = (lambda i, _: noise[i][0]), (lambda i, _: noise[i][1])
+    assert loss.item() == pytest.approx(plain.loss(labeled, few["y"], unlabeled, *noises)[0].item())
 
 
 def test_prediction_is_the_clean_pass_with_clean_statistics():

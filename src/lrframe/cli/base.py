@@ -2,7 +2,10 @@
 
 import argparse
 import re
+import traceback
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, ClassVar, NoReturn
 
@@ -39,6 +42,18 @@ _FIT_OPTIONS = (
     "wandb_model",
     "project",
 )
+
+
+@contextmanager
+def blaming_options() -> Iterator[None]:
+    """Report Lightning's own objections to the trainer's options as the user's mistake."""
+    try:
+        yield
+    except (ValueError, RuntimeError, MisconfigurationException) as error:
+        *_, (raiser, _line) = traceback.walk_tb(error.__traceback__)
+        if not raiser.f_globals["__name__"].startswith("lightning."):
+            raise
+        raise UserError(f"--trainer: {error}") from error
 
 
 class _Parser(LightningArgumentParser):
@@ -106,6 +121,8 @@ class Command(LightningCLI):
 
     def parse_arguments(self, parser: LightningArgumentParser, args: Any) -> None:
         self.config = parser.parse_args([arg for arg in args if arg != "--print_config"])
+        if not 0 <= int(self.config.seed_everything) < 2**32:
+            raise UserError(f"--seed_everything is a whole number from 0 to {2**32 - 1}.")
         if "--print_config" in args:  # the parser's own would leave out the classes
             print(yaml.safe_dump(self.plain_config(), sort_keys=False), end="")
             raise SystemExit(0)
@@ -124,10 +141,10 @@ class Command(LightningCLI):
     def instantiate_trainer(self, **kwargs: Any) -> Any:
         plugins = kwargs.get("plugins", self.listed("plugins"))
         kwargs |= launch_options(self.config.trainer.devices, plugins)
-        try:
+        if str(self.config.trainer.precision) in ("16-true", "bf16-true"):
+            raise UserError("--trainer.precision: methods need full weights. Use bf16-mixed.")
+        with blaming_options():
             return super().instantiate_trainer(**kwargs)
-        except (ValueError, MisconfigurationException) as error:
-            raise UserError(f"--trainer: {error}") from error
 
     def listed(self, name: str) -> list[Any]:
         """A trainer option that may be one thing or several, as a list."""

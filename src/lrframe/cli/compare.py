@@ -37,8 +37,9 @@ class Compare(Fit):
 
     def run(self) -> None:
         method = registry.name_of("methods", type(self.model))
-        variants = {method: [], **{name: ["--baseline", name] for name in self._baselines(method)}}
         self.datamodule.setup("fit")
+        self.model.spec = self.datamodule.spec  # its baselines may depend on the data
+        variants = {method: [], **{name: ["--baseline", name] for name in self._baselines(method)}}
         seeds = range(self.datamodule.seed, self.datamodule.seed + self.config.seeds)
         folder = self._claim(method)
         try:
@@ -64,7 +65,7 @@ class Compare(Fit):
         if config.seeds < 1:
             raise UserError(f"--seeds must be at least 1, not {config.seeds}.")
         if not declared:
-            raise UserError(f"{method} declares no baseline to compare it with.")
+            raise UserError(f"{method} has no baseline to compare it with on such data.")
         for name in set(config.baselines or ()) - declared.keys():
             raise unknown("baseline", name, declared)
         return list(config.baselines or declared)

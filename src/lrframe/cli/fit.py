@@ -10,7 +10,8 @@ from lightning.pytorch.loggers import WandbLogger
 from lightning.pytorch.plugins import CheckpointIO
 
 from lrframe import checkpoint, distributed, registry
-from lrframe.cli.base import Command
+from lrframe.cli.base import Command, blaming_options
+from lrframe.data.readers.images import digest
 from lrframe.data.sources import absolute
 from lrframe.errors import UserError, unknown
 from lrframe.output import writers
@@ -73,12 +74,13 @@ class Fit(Command):
         folder = RunFolder(
             Path(config.run_dir).expanduser() if config.run_dir else new_path(method)
         )
+        outputs = folder.outputs(config.save_outputs) if config.save_outputs else None
         data.setup("fit")
         identity = self._identity(method)
         folder.check(identity)
-        resume, resumed_at = self._resume(folder, identity)
-        if config.save_outputs:
-            writers.choose(folder.path / config.save_outputs, data.main_rows())
+        resume, resumed_at, earlier = self._resume(folder, identity)
+        if outputs:
+            writers.choose(outputs, data.main_rows())
 
         settings = self._settings()
         self.trainer = trainer = self._make_trainer(folder, identity, settings, resumed_at)
@@ -88,9 +90,11 @@ class Fit(Command):
         model.lay_out(trainer, data)
         identity["steps"] = model.plan.steps
         folder.check(identity)
+        if resume:
+            require_same_run(resume, earlier, identity)
 
         results = folder.finished_results(model.plan.steps)
-        if results is not None and not self._lacks_outputs(folder):
+        if results is not None and (outputs is None or outputs.exists()):
             say("This run has already finished.")
         else:
             if resumed_at:
@@ -113,7 +117,8 @@ class Fit(Command):
                 folder.claim(identity, settings)
             if getattr(trainer.strategy, "_start_method", None) == "popen":
                 self._save_last.listen()  # or the ranks that this one starts would outlive it
-            trainer.fit(self.model, datamodule=self.datamodule, ckpt_path=resume)
+            with blaming_options():
+                trainer.fit(self.model, datamodule=self.datamodule, ckpt_path=resume)
             results = None
             if trainer.is_global_zero:
                 self.model.to(trainer.strategy.root_device)
@@ -128,15 +133,14 @@ class Fit(Command):
             folder.release()
             loggers.finish_wandb(trainer.loggers, status)
 
-    def _lacks_outputs(self, folder: RunFolder) -> bool:
-        name = self.config.save_outputs
-        return bool(name) and not (folder.path / name).exists()
-
     def _identity(self, method: str) -> dict[str, Any]:
         """What makes a run this run. Where the data lies does not matter; what it holds does."""
         data, recipe = self.datamodule, self.datamodule.recipe()
         identity = {"model": method, "data": recipe["name"], "seed_everything": data.seed}
         identity |= {f"model.{name}": value for name, value in self.model.options.items()}
+        for name in self.model.files:
+            if path := getattr(self.model, name):
+                identity[f"model.{name}"] = f"a file with the digest {digest([_file(path)])[:12]}"
         for name, value in recipe["options"].items():
             if name in data.splits:
                 rows = data.given.get(name)
@@ -147,11 +151,13 @@ class Fit(Command):
         as_saved: dict[str, Any] = json.loads(json.dumps(identity))
         return as_saved
 
-    def _resume(self, folder: RunFolder, identity: dict[str, Any]) -> tuple[Path | None, int]:
-        """The checkpoint to carry on from and its step. The model takes its state."""
+    def _resume(
+        self, folder: RunFolder, identity: dict[str, Any]
+    ) -> tuple[Path | None, int, dict[str, Any]]:
+        """The checkpoint to carry on from, its step and its identity. The model takes its state."""
         path = Path(self.config.ckpt_path).expanduser() if self.saved else folder.last
         if not path.is_file():
-            return None, 0
+            return None, 0, {}
         if folder.last.is_file() and not path.samefile(folder.last):
             raise UserError(f"{folder.path} has its own last.ckpt. Choose another --run_dir.")
         saved = self.saved or checkpoint.read(path)
@@ -160,13 +166,16 @@ class Fit(Command):
             raise UserError(f"{path} holds no training state. Carry on from the run's last.ckpt.")
         require_same_run(path, state["identity"], identity)
         self.model.load_state_dict(saved["state_dict"])
-        return path, saved["global_step"]
+        return path, saved["global_step"], state["identity"]
 
     def _settings(self) -> dict[str, Any]:
         """The contents of config.yaml, from which the run can be repeated in any directory."""
         config = self.plain_config()
         for name in ("run_dir", "ckpt_path", "baseline"):
             del config[name]
+        for name in self.model.files:
+            if path := getattr(self.model, name):
+                config["model"]["init_args"][name] = str(_file(path))
         options = config["data"]["init_args"]
         for name in self.datamodule.splits:
             options[name] = options[name] and absolute(options[name])
@@ -201,3 +210,9 @@ class Fit(Command):
             default_root_dir=config.trainer.default_root_dir or folder.path,
             enable_checkpointing=any(isinstance(callback, Checkpoint) for callback in callbacks),
         )
+
+
+def _file(text: str) -> Path:
+    if not (path := Path(text).expanduser()).is_file():
+        raise UserError(f"no such file: {text}")
+    return path.absolute()

@@ -10,6 +10,7 @@ from lightning.pytorch.cli import LightningArgumentParser
 from lrframe.cli.base import Command
 from lrframe.data.loaders import EvaluationLoader
 from lrframe.data.rows import Rows
+from lrframe.errors import UserError
 from lrframe.method import Method
 from lrframe.output import writers
 
@@ -39,6 +40,8 @@ class Predict(Command):
         config, model = self.config, self.model
         output = self.destination("output")
         saved = config.save_model and self.destination("save_model")
+        if saved and saved.resolve() == output.resolve():
+            raise UserError("--save_model would replace --output. Choose another name.")
         rows = model.read(config.input, self.datamodule.read_options)
         writers.choose(output, rows)
         trainer = self.instantiate_trainer(

@@ -1,6 +1,7 @@
 """What the data modules share: reading splits, keeping labels from methods, and loaders."""
 
 import os
+import warnings
 from dataclasses import asdict, replace
 from typing import Any, ClassVar, Literal, Self
 
@@ -9,13 +10,14 @@ import numpy as np
 
 from lrframe import registry
 from lrframe.data import labels
-from lrframe.data.layout import common_layout, conform
+from lrframe.data.layout import common_layout, conform, require_carried
 from lrframe.data.loaders import Batch, Dealer, EvaluationLoader, TrainLoader
-from lrframe.data.options import ReadOptions
+from lrframe.data.options import ReadOptions, as_list
 from lrframe.data.rows import Rows
-from lrframe.data.sources import expecting, locate, read, read_like, read_unlabeled
+from lrframe.data.sources import absolute, expecting, locate, read, read_like, read_unlabeled
 from lrframe.data.spec import DataSpec
-from lrframe.errors import UserError
+from lrframe.data.spelling import fold
+from lrframe.errors import UserError, listing
 from lrframe.options import option_names, plain
 
 _EVALUATION = ("val", "test")
@@ -104,6 +106,7 @@ class DataModule(L.LightningDataModule):
             for name, source in sources.items()
             if name not in _EVALUATION
         }
+        require_carried(as_list(self.read_options.carry), list(training.values()))
         layout = common_layout(list(training.values()))
         training = {name: conform(rows, layout) for name, rows in training.items()}
         self.given = dict(training)
@@ -134,6 +137,17 @@ class DataModule(L.LightningDataModule):
             self._scoring[name] = read_like(source, self.read_options, spec, labeled=True)
         return self._scoring[name]
 
+    def warn_of_guessed_ids(self) -> None:
+        options, first = self.read_options, self.given[self.required[0]]
+        named = set(map(fold, as_list(options.carry)))
+        guessed = [name for name in first.carried if fold(name) not in named]
+        if guessed and self.spec.columns and not options.features:
+            warnings.warn(
+                f"the columns {listing(guessed)} look like ids or times, and are not learnt from. "
+                "Name them in the data option `carry`, or list the inputs in `features`.",
+                stacklevel=2,
+            )
+
     def main_rows(self) -> Rows:
         return replace(self.given.get(self.main, self.given[self.required[0]]), y=None)
 
@@ -141,8 +155,8 @@ class DataModule(L.LightningDataModule):
         """The registered name and plain options. Splits given as arrays are left out."""
         options = {name: getattr(self, name) for name in option_names(type(self))}
         for name in self.splits:
-            if not isinstance(options[name], str | os.PathLike):
-                options[name] = None
+            is_named = isinstance(options[name], str | os.PathLike)
+            options[name] = absolute(os.fspath(options[name])) if is_named else None
         options = plain(options | asdict(self.read_options), "the data options")
         return {"name": registry.name_of("datamodules", type(self)), "options": options}
 

@@ -10,7 +10,7 @@ from lrframe.data.rows import Rows
 from lrframe.data.spec import DataSpec
 from lrframe.data.spelling import fold
 from lrframe.data.store import cuts, store
-from lrframe.errors import UserError, listing
+from lrframe.errors import UserError, listing, unknown
 
 
 def common_layout(splits: Sequence[Rows]) -> DataSpec:
@@ -40,10 +40,18 @@ def common_layout(splits: Sequence[Rows]) -> DataSpec:
     return replace(spec, shape=(len(spec.feature_names),))
 
 
+def require_carried(names: list[str], splits: Sequence[Rows]) -> None:
+    """Each column that the user left out must be in some table, or a typo would leave it in."""
+    known = [n for rows in splits for n in (*rows.columns, *rows.carried, *rows.label_names)]
+    for name in names:
+        if fold(name) not in map(fold, known):
+            raise unknown("column", name, dict.fromkeys(known), "the training data")
+
+
 def conform(rows: Rows, spec: DataSpec) -> Rows:
     """`rows` with their inputs laid out as `spec` says."""
     if rows.columns and spec.columns:
-        if rows.columns != spec.columns or rows.categories or spec.categories:
+        if rows.columns != spec.feature_names or rows.categories:
             rows = replace(rows, x=_arrange(rows, spec), columns=spec.feature_names, categories={})
     elif rows.categories:
         raise UserError(

@@ -1,5 +1,6 @@
 """The three data modules: no labels, a few labels, and labels from another domain."""
 
+import warnings
 from dataclasses import replace
 from typing import Any, Self
 
@@ -98,8 +99,8 @@ class SemiSupervisedDataModule(DataModule):
         super().__init__(**options)
         self.labeled, self.unlabeled, self.val, self.test = labeled, unlabeled, val, test
         self.n_labels, self.labeled_batch_size = n_labels, labeled_batch_size
-        if labeled_batch_size is not None and labeled_batch_size < 2:
-            raise UserError(f"--data.labeled_batch_size is at least 2, not {labeled_batch_size}.")
+        if self.batch_size < 2 or (labeled_batch_size is not None and labeled_batch_size < 2):
+            raise UserError("--data.batch_size and --data.labeled_batch_size are at least 2.")
 
     @classmethod
     def from_arrays(cls, x: Any, y: Any, **options: Any) -> Self:
@@ -129,9 +130,17 @@ class SemiSupervisedDataModule(DataModule):
         labeled = Rows(rows.x[kept], y[kept], rows.origin, rows.columns, info=rows.info)
         pool = replace(rows, y=None)
         if "unlabeled" in splits:
-            rest = self.withhold("unlabeled", splits["unlabeled"])
+            rest = splits["unlabeled"]
+            try:
+                self.withhold("unlabeled", rest)
+            except UserError as error:  # such as subfolders that are not classes
+                warnings.warn(f"the unlabelled rows are not scored: {error}", stacklevel=2)
             x = Joined([rows.x, rest.x])
             pool = Rows(x, None, f"{rows.origin} and {rest.origin}", rows.columns, info=rows.info)
+        elif self.test is None and len(kept) < (y >= 0).sum():
+            hidden = y.copy()
+            hidden[kept] = -1
+            self._scoring["unlabeled"] = replace(rows, y=hidden)
         self._labeled = Balanced(y[kept], (self.seed, 0))
         self._unlabeled = Shuffled(len(pool), (self.seed, 1))
         return {"labeled": labeled, "unlabeled": pool}

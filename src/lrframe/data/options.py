@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from typing import Any, Literal
 
+from lrframe.errors import UserError
+
 
 @dataclass(frozen=True)
 class ReadOptions:
@@ -44,6 +46,12 @@ class ReadOptions:
     root: str = "~/.cache/lrframe"
     reader: str | None = None
     reader_options: dict[str, Any] | None = None
+
+    def __post_init__(self) -> None:
+        if self.skip_rows < 0:
+            raise UserError(f"--data.skip_rows is 0 or more, not {self.skip_rows}.")
+        if min(self.shape or [1]) < 1:
+            raise UserError(f"the sizes in --data.shape are 1 or more, not {self.shape}.")
 
     @classmethod
     def among(cls, options: Mapping[str, Any]) -> "ReadOptions":

@@ -78,7 +78,9 @@ def read_unlabeled(source: Source, options: ReadOptions) -> Rows:
 
 def expecting(options: ReadOptions, known: Rows | DataSpec) -> ReadOptions:
     """`options` for reading more rows like the `known` ones."""
-    if known.columns and options.header is None:
+    if folded := known.info.get("folded_columns"):
+        options = replace(options, features=list(folded))
+    if (known.columns or folded) and options.header is None:
         # Even a first line of numbers is then a header, for its names will be checked.
         return replace(options, header=True)
     if len(known.shape) > 1:
@@ -145,4 +147,5 @@ def _shaped(rows: Rows, x: np.ndarray, options: ReadOptions) -> Rows:
             f"{rows.origin} has rows of shape {x.shape[1:]}, which do not fold into "
             f"--data.shape {list(shape)}."
         )
-    return replace(rows, x=x.reshape((len(x), *shape), order=options.order), columns=())
+    info = {**rows.info, "folded_columns": list(rows.columns)} if rows.columns else rows.info
+    return replace(rows, x=x.reshape((len(x), *shape), order=options.order), columns=(), info=info)

@@ -68,6 +68,17 @@ class RunFolder:
         self.id: str = self.saved.get("id", assigned or uuid.uuid4().hex[:12])
         self._lock: FileLock | None = None
 
+    def outputs(self, name: str) -> Path:
+        """The place for outputs called `name`. Whatever is there will be replaced."""
+        own = (self.model, self.last, self.metrics, self.results, self.config, self.report)
+        taken = {*(file.name for file in own), self.record.name, "figures", "wandb"}
+        if Path(name).name != name or name.startswith(".") or name.casefold() in taken:
+            raise UserError(
+                f"--save_outputs takes a new plain name in the run folder, not {name!r}. "
+                "To write elsewhere, use `lrframe predict`."
+            )
+        return self.path / name
+
     def check(self, identity: dict[str, Any]) -> None:
         if self.saved:
             require_same_run(self.path, self.saved["identity"], identity)

@@ -29,7 +29,7 @@ def write_results(
             figure.savefig(draft, dpi=110)
     log_figures(model.trainer.loggers, figures, model.last_step)
     if outputs:
-        path, rows = folder.path / outputs, data.main_rows()
+        path, rows = folder.outputs(outputs), data.main_rows()
         if path.is_dir():  # from before the run was lengthened
             shutil.rmtree(path)
         with writing(path, rows, model.spec) as add:

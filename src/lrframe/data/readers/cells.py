@@ -15,6 +15,7 @@ MISSING = ("", "NA", "N/A", "n/a", "NaN", "null", "NULL", "#N/A")
 _NUMBER = r"^[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity)$"
 # Numbers with separators, units or signs that a cell must not be guessed from.
 _NUMBER_LIKE = r"^[(\-+−$€£ ]*\d[\d.,' \x{a0}\x{202f}]*(e[+-]?\d+)?[ \x{a0}]?[%$€£)\-]?$"  # noqa: RUF001
+_WITH_UNIT = r"^[+-]?\d+[.,]?\d* ?([\pL°][\pL/]{0,5})$"
 _TIME = r"^(\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}|\d{1,2}:\d\d)"
 _ERROR = r"^#(div/0!|name\?|null!|num!|ref!|value!|spill!|calc!)$"
 _ENOUGH_ROWS = 20  # to tell an id from a measurement by its values
@@ -58,6 +59,10 @@ def _matches(column: pa.ChunkedArray, pattern: str) -> np.ndarray:
     return np.asarray(pc.match_substring_regex(text(column), pattern, ignore_case=True).to_numpy())
 
 
+def _filled(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    return column.filter(~_matches(column, f"^({'|'.join(MISSING)})$"))
+
+
 def _with_points(column: pa.ChunkedArray, decimal: str) -> pa.ChunkedArray:
     if decimal == ".":
         return column
@@ -91,8 +96,12 @@ def is_wordy(column: pa.ChunkedArray, decimal: str) -> bool:
     distinct = pa.chunked_array([column.unique()])
     if _matches(_with_points(distinct, decimal), _NUMBER).any():
         return False
-    if _matches(distinct, f"^({'|'.join(MISSING)})$").all():
+    if not len(filled := _filled(distinct)):
         return False
+    if len(filled) > 1 and _matches(filled, _WITH_UNIT).all():
+        units = pc.replace_substring_regex(filled, _WITH_UNIT, r"\1")
+        if len(units.unique()) == 1:
+            return False
     return bool(_matches(distinct, _TIME).any() or not _matches(distinct, _NUMBER_LIKE).any())
 
 
@@ -149,4 +158,4 @@ def names_rows(column: pa.ChunkedArray) -> bool:
     """Whether text is times, or too varied to be categories."""
     filled, distinct = len(column) - column.null_count, column.drop_null().unique()
     varied = filled >= _ENOUGH_ROWS and len(distinct) > 0.8 * filled
-    return varied or bool(_matches(pa.chunked_array([distinct]), _TIME).all())
+    return varied or bool(_matches(_filled(pa.chunked_array([distinct])), _TIME).all())

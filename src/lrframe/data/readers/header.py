@@ -61,6 +61,10 @@ def column_names(line: list[str], options: ReadOptions, origin: str) -> tuple[li
     return line, True
 
 
+def _names_an_id(name: str) -> bool:
+    return bool(_ID_NAME.fullmatch(fold(name)) or re.search(r"[a-z]I[dD]$", name))
+
+
 def column_roles(header: list[str], options: ReadOptions, origin: str) -> Roles:
     limits.require_within(origin, len(header), limits.COLUMNS, "columns")
     names = [" ".join(name.split()) for name in header]
@@ -85,11 +89,12 @@ def column_roles(header: list[str], options: ReadOptions, origin: str) -> Roles:
     if both := set(labels) & set(features):
         raise UserError(f"{listing(names[i] for i in both)} cannot be both a label and a feature.")
     if not features:
-        left_out = {*labels, *find(options.carry, "column", UserError)}
+        # A carried column need not be in every file.
+        left_out = {*labels, *(position.get(fold(name)) for name in as_list(options.carry))}
         features = [
             index
-            for index, name in enumerate(folded)
-            if index not in left_out and (index in categorical or not _ID_NAME.fullmatch(name))
+            for index, name in enumerate(names)
+            if index not in left_out and (index in categorical or not _names_an_id(name))
         ]
     declared = bool(options.features)
     return Roles(origin, names, labels, features, categorical, declared, options.decimal)

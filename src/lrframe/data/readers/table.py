@@ -1,6 +1,7 @@
 """From a table's cells to `Rows`, a block at a time, whatever format they came in."""
 
 import re
+import warnings
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from itertools import chain
@@ -32,6 +33,8 @@ def without_blank_rows(block: pa.Table) -> pa.Table:
         blank &= pc.equal(pc.utf8_trim_whitespace(column), "").to_numpy()
         if not blank.any():
             return block
+    if between := int(blank[: np.flatnonzero(~blank).max(initial=0)].sum()):
+        warnings.warn(f"{between} rows with no value in any column are left out.", stacklevel=2)
     return block.filter(~blank)
 
 
