@@ -9,7 +9,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from lrframe import registry
-from lrframe.errors import UserError
+from lrframe.errors import UserError, configuring
 from lrframe.nn.norm import GlobalBatchNorm, with_global_norms
 
 _MOST_CHANNELS = 4
@@ -29,7 +29,9 @@ class Encoder(nn.Module):
 def build_encoder(name: str, shape: Sequence[int], **options: Any) -> Encoder:
     """Make the registered encoder `name` or `name:variant`, such as `timm:resnet18`."""
     name, _, variant = name.partition(":")
-    encoder: Encoder = registry.load("encoders", name)(shape, *filter(None, [variant]), **options)
+    make = registry.load("encoders", name)
+    with configuring(f"the options of the encoder {name!r}"):
+        encoder: Encoder = make(shape, *filter(None, [variant]), **options)
     return encoder
 
 

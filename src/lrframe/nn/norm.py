@@ -69,8 +69,8 @@ class GlobalBatchNorm(nn.modules.batchnorm._BatchNorm):
     def forward(self, input: Tensor) -> Tensor:
         if not self.training or distributed.world_size() == 1:
             return super().forward(input)
-        z: Tensor
-        z, mean, variance, count = _Normalize.apply(input, self.eps)
+        results: tuple[Tensor, ...] = _Normalize.apply(input, self.eps)
+        z, mean, variance, count = results
         if self.running_mean is not None and self.running_var is not None:
             assert self.num_batches_tracked is not None
             self.num_batches_tracked += 1
