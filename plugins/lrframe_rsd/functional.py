@@ -44,7 +44,8 @@ def compare(source: Tensor, target: Tensor, rank: int | None = None) -> Subspace
     (source_basis, in_source), (target_basis, in_target) = (
         _basis(features, size) for features in (source, target)
     )
-    source_weights, cosines, target_weights = svd(source_basis.T @ target_basis)
+    # Between orthogonal spans even the largest cosine is only rounding.
+    source_weights, cosines, target_weights = svd(source_basis.T @ target_basis, scale=1.0)
     either, both = in_source | in_target, in_source & in_target
     return Subspaces(cosines * both, source_weights, target_weights, either, both)
 

@@ -91,6 +91,14 @@ def test_a_batch_wider_than_the_features_still_tells_domains_apart():
     assert RSD()(a * strong, b * strong)[1]["rsd"] < 0.2
 
 
+@given(seeds)
+def test_orthogonal_spans_have_bounded_gradients(seed):
+    a, b = (
+        side.clone().requires_grad_() for side in torch.linalg.qr(batches(seed, 12)[0]).Q.chunk(2)
+    )
+    assert torch.autograd.grad(RSD()(a, b)[0], a)[0].norm() < 1e6
+
+
 def test_dare_gram_is_its_definition():
     pair = batches(1, rows=8)
     rows = [np.column_stack([np.ones(8), side]) for side in pair]
