@@ -18,6 +18,7 @@ from lrframe.cli import main
 HERE = Path(__file__).parent.absolute()
 TINY = {
     "rsd": ["--model.encoder_options={widths: [4, 4]}"],
+    "dscnet": ["--model.dimensions=8", "--model.widths=[8]"],
 }
 
 

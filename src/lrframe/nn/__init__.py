@@ -1,9 +1,9 @@
 """Parts for any network. Each gives the same result on any number of ranks."""
 
 from lrframe.nn.encoders import Encoder, build_encoder, channels_first
-from lrframe.nn.linear import linear
 from lrframe.nn.noise import row_noise
 from lrframe.nn.norm import GlobalBatchNorm, moments, normalize
+from lrframe.nn.products import linear
 from lrframe.nn.scale import Scale
 
 __all__ = [
