@@ -128,7 +128,7 @@ def row(scratch):
     for columns in (10, 100, 784):
         model = lrframe.load(trained(scratch, columns))
         x = np.zeros((1, columns), np.float32)
-        network = torch.no_grad()(model.network)
+        network = torch.no_grad()(model.predictor)
         side_by_side(
             f"one row of {columns}, ms",
             lambda model=model, x=x: model.predict(x),
