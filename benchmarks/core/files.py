@@ -92,7 +92,9 @@ def images(scratch):
 def trained(scratch, columns):
     path = scratch / f"model{columns}.ckpt"
     frame = table(300, columns).to_pandas()
-    estimator = lrframe.Estimator("Ladder", steps=10).fit(frame.drop(columns="y"), frame["y"])
+    estimator = lrframe.Estimator("Ladder", steps=10).fit(
+        frame.drop(columns=["id", "y"]), frame["y"]
+    )
     estimator.model_.save(path)
     return path
 

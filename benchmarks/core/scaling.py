@@ -16,7 +16,7 @@ import numpy as np
 import torch.distributed as dist
 
 ROWS = 128  # labelled and unlabelled each, for each rank
-WARM_UP, STEPS, REPEATS = 50, 90, 3
+WARM_UP, STEPS, REPEATS = 50, 80, 3
 
 
 class Meter(L.Callback):

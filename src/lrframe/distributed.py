@@ -4,6 +4,8 @@ Compute the same global loss on every rank, unscaled. The backward pass of `tota
 ranks and DDP then averages, which leaves the gradient of one process with the whole batch.
 """
 
+import os
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -12,6 +14,7 @@ import torch
 import torch.distributed as dist
 from torch import Tensor
 
+_SPIN_SECONDS = 0.02
 _alone = False
 
 
@@ -40,11 +43,21 @@ def shard(rows: int) -> slice:
     return slice(rows * rank() // world_size(), rows * (rank() + 1) // world_size())
 
 
+def _sum_in_place(x: Tensor) -> None:
+    work = dist.all_reduce(x, async_op=True)
+    if x.is_cpu and hasattr(os, "sched_yield"):
+        # With every core busy, a thread that sleeps on gloo wakes ten times later than this.
+        deadline = time.monotonic() + _SPIN_SECONDS
+        while not work.is_completed() and time.monotonic() < deadline:
+            os.sched_yield()
+    work.wait()
+
+
 class _Total(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, x: Tensor) -> Tensor:
         x = x.clone(memory_format=torch.contiguous_format)
-        dist.all_reduce(x)
+        _sum_in_place(x)
         return x
 
     @staticmethod

@@ -84,7 +84,7 @@ def test_linear_agrees_with_torch_in_value_and_gradient(rows, layout):
 @pytest.mark.parametrize("shape", [(9, 3), (5, 3, 4, 2)])
 def test_the_norm_for_several_ranks_is_torchs_in_value_and_gradient(shape, monkeypatch):
     monkeypatch.setattr(distributed, "world_size", lambda: 2)
-    monkeypatch.setattr(torch.distributed, "all_reduce", lambda x: None)  # the other has no rows
+    monkeypatch.setattr(distributed, "_sum_in_place", lambda x: None)  # the other has no rows
     torch.manual_seed(0)
     x, results = (torch.randn(shape) + 30).requires_grad_(), []
     stock = torch.nn.BatchNorm1d if len(shape) == 2 else torch.nn.BatchNorm2d

@@ -13,10 +13,6 @@ def _per_channel(values: Tensor, x: Tensor) -> Tensor:
     return values.view(-1, *[1] * (x.ndim - 2))
 
 
-def _channel_sum(x: Tensor) -> Tensor:
-    return x.sum([0, *range(2, x.ndim)], dtype=torch.promote_types(x.dtype, torch.float32))
-
-
 def _channel_mean(x: Tensor) -> Tensor:
     return distributed.mean(x if x.ndim == 2 else x.flatten(2).mean(2))
 
@@ -45,11 +41,24 @@ class _Normalize(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, gradient: Tensor, *_: Tensor) -> tuple[Tensor, None]:
         x, mean, gain, count = ctx.saved_tensors
-        centred = x - _per_channel(mean, x)
-        sums = torch.stack([_channel_sum(gradient), _channel_sum(gradient * centred)])
-        level, slope = distributed.total(sums) / count
-        centred.mul_(_per_channel(-slope * gain**3, x)).sub_(_per_channel(level * gain, x))
-        return centred.addcmul_(gradient, _per_channel(gain, x)).to(x.dtype), None
+        # As the gradients of a gain and a shift, in one pass: the sums of g z and of g.
+        wide, ones = x.to(mean.dtype), torch.ones_like(mean)
+        _input, *sums = torch.ops.aten.native_batch_norm_backward(
+            gradient.to(mean.dtype),
+            wide,
+            ones,
+            None,
+            None,
+            mean,
+            gain,
+            True,
+            0,
+            [False, True, True],
+        )
+        slope, level = distributed.total(torch.stack(sums)) / count
+        by_x = -slope * gain**2
+        shift, by_x, gain = (_per_channel(v, x) for v in (-level * gain - mean * by_x, by_x, gain))
+        return torch.addcmul(shift, wide, by_x).addcmul_(gradient, gain).to(x.dtype), None
 
 
 def normalize(x: Tensor, eps: float = 1e-5) -> Tensor:
