@@ -20,6 +20,8 @@ def defaults(model: Options, shape: tuple[int, ...]) -> dict[str, Any]:
     dense = not model.encoder and all(isinstance(layer, int) for layer in model.hidden or ["pool"])
     # Without classes the job is to denoise the input, which distortion would only hinder.
     pictures = len(shape) == 3 and min(shape[:2]) >= _SMALLEST_SIDE and classifies and not dense
+    # Distortion is the noise that suits pictures. With no noise at all, training collapses.
+    distorted = pictures and model.augment != 0
     hidden: Sequence[LayerSpec]
     if model.encoder:
         hidden = []
@@ -30,11 +32,10 @@ def defaults(model: Options, shape: tuple[int, ...]) -> dict[str, Any]:
     return {
         "hidden": hidden,
         "scaling": "range" if len(shape) == 3 else "standard",
-        # Distortion is the noise that suits pictures.
-        "noise": 0.0 if pictures else 0.3,
-        "input_noise": 0.0 if pictures else 0.3,
         "augment": 1.0 if pictures else 0.0,
-        "teacher_targets": pictures,
+        "noise": 0.0 if distorted else 0.3,
+        "input_noise": 0.0 if distorted else 0.3,
+        "teacher_targets": distorted,
         "neighbours": 0,
         "steps": max(2000, min(max(counts.values()) // 10, 3000), counts.get("labeled", 0) // 4),
     }
