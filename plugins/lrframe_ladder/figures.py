@@ -25,7 +25,7 @@ def figures(model: "Ladder", data: DataModule) -> dict[str, Figure]:
         splits = data.scoring_splits()
         if name := next((name for name in ("test", "val", "unlabeled") if name in splits), None):
             drawn["confusion"] = confusion(model, splits[name], name)
-        drawn["predictions"] = predictions(model, model.survey(data, "probabilities"))
+        drawn["predictions"] = predictions(model, model.survey(data))
     if model.network.rungs:
         drawn |= denoising(model, spread_over(data.rows[data.main], 100).to(model.device))
     return drawn

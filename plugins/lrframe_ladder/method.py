@@ -84,7 +84,9 @@ class Ladder(Options):
     def _layers(self) -> list[Layer]:
         shape, classes = self.inputs.shape, len(self.spec.classes)
         layers: list[Layer] = []
-        specs = [*self.chosen("hidden"), *[classes if self.head == "dense" else "mean"][:classes]]
+        specs = list(self.chosen("hidden"))
+        if classes:
+            specs.append(classes if self.head == "dense" else "mean")
         if self.encoder:
             shape = self.spec.shape if len(self.spec.shape) == 2 else shape  # grey, or a window
             encoder = build_encoder(self.encoder, shape, **self.encoder_options or {})
@@ -244,15 +246,15 @@ class Ladder(Options):
         overall = multiclass_accuracy(outputs["prediction"], y, classes, average="micro")
         return {"error": 1 - float(overall), "balanced_error": 1 - float(each[y.unique()].mean())}
 
-    def survey(self, data: DataModule, output: str) -> Tensor:
-        """An output for rows spread evenly through the training data."""
+    def survey(self, data: DataModule) -> Tensor:
+        """The probabilities (rows, classes) of rows spread evenly through the training data."""
         rows = Rows(spread_over(data.rows[data.main], _SURVEYED).numpy())
-        return torch.cat([outputs[output] for outputs in self.outputs(rows)])
+        return torch.cat([outputs["probabilities"] for outputs in self.outputs(rows)])
 
     def measure(self, data: DataModule) -> dict[str, float]:
         if not self.spec.classes:
             return {}
-        confidence, prediction = self.survey(data, "probabilities").max(1)
+        confidence, prediction = self.survey(data).max(1)
         largest = float(prediction.bincount().max()) / len(prediction)
         return {"confidence": float(confidence.mean()), "largest_class": largest}
 
