@@ -1,16 +1,19 @@
 """What suits a kind of row: the encoder, and the scaling that each domain's inputs get."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor
 
-from lrframe import Rows
+from lrframe import DataSpec, Rows
 from lrframe.nn import Scale
 
 _SMALLEST_IMAGE = 8
+_MOST_ROWS, _MOST_VALUES = 16_384, 2**24  # to take statistics from
+_TAIL = 0.02  # the share of rows at each end that may be wild
+_REACH = 8.0  # in standard deviations
 
 
 def suited_encoder(shape: Sequence[int]) -> str:
@@ -30,28 +33,62 @@ def suited_options(encoder: str) -> dict[str, Any]:
     return suited.get(encoder, {})
 
 
-def fit_scale(scale: Scale, rows: Rows, encoder: str, source: Rows) -> None:
-    """Standardise each column of a vector and each channel of a window; bring pixels to 0-1."""
-    windows = encoder == "cnn1d" and len(rows.shape) == 2
-    if len(rows.shape) > 1 and not windows:
-        scale.fit_range(rows)
-        return
-    scale.fit_standard(rows)
-    if not windows:
-        # The source teaches nothing about a column that never varies in it.
-        scale.spread[~_varies(source)] = torch.inf
-        return
-    time = int(np.argmax(rows.shape))
-    centre = scale.offset.mean(time, keepdim=True)
-    squares = (scale.spread * _varies(rows)).square() + (scale.offset - centre).square()
-    spread = squares.mean(time, keepdim=True).sqrt()
-    scale.offset.copy_(centre)
-    scale.spread.copy_(torch.where(spread > 0, spread, 1))
+def indicators(spec: DataSpec) -> list[int]:
+    """The places in a table's row that mark a category."""
+    marks = [c in spec.categories for c in spec.columns for _ in spec.categories.get(c, [c])]
+    return [place for place, marks_one in enumerate(marks) if marks_one]
 
 
-def _varies(rows: Rows) -> Tensor:
-    low, high = torch.full(rows.shape, torch.inf), torch.full(rows.shape, -torch.inf)
-    for x in rows.batches():
-        low = low.minimum(x.nan_to_num(torch.inf).amin(0))
-        high = high.maximum(x.nan_to_num(-torch.inf).amax(0))
-    return high > low
+def tamed(x: Tensor) -> Tensor:
+    """Scaled values, growing only as a logarithm far out, so that a -9999 rules no batch."""
+    inside = x.clamp(-_REACH, _REACH)
+    return inside + x.sign() * (x - inside).abs().log1p()
+
+
+def are_pixels(rows: Rows) -> bool:
+    """Whether all values share one unit. Rows with two axes may be grey images or windows."""
+    if len(rows.shape) != 2:
+        return len(rows.shape) > 2
+    x = next(rows.batches()).nan_to_num(0)
+    bytes_or_shares = bool(x.max() <= 1 or (x.max() <= 255 and (x == x.round()).all()))
+    return suited_encoder(rows.shape) == "cnn" and bool(x.min() >= 0) and bytes_or_shares
+
+
+def fit_scales(scales: Sequence[Scale], domains: Sequence[Rows], marks: list[int]) -> None:
+    """Standardise each column of a vector, or each channel of a window, in each domain.
+
+    The source comes first. It lends its scale to the indicators of categories, at `marks`, and to
+    a column that never varies in the target.
+    """
+    varies = [s.fit_standard(_without_wild(rows)) for s, rows in zip(scales, domains, strict=True)]
+    if len(domains[0].shape) == 2:
+        # Pooling over channels, which differ in level or unit, would widen the spread.
+        time = min((0, 1), key=lambda axis: _pooled(scales[0], varies[0], axis)[1].log().mean())
+        for scale, varying in zip(scales, varies, strict=True):
+            scale.offset[:], scale.spread[:] = _pooled(scale, varying, time)
+        return
+    # The source teaches nothing about a column that never varies in it.
+    scales[0].spread[~varies[0]] = torch.inf
+    lent = ~(varies[0] & varies[-1])
+    lent[marks] = True
+    for source, target in zip(scales[0].buffers(), scales[-1].buffers(), strict=True):
+        target[lent] = source[lent]
+
+
+def _pooled(scale: Scale, varies: Tensor, axis: int) -> tuple[Tensor, Tensor]:
+    """The mean and spread of each channel, over rows and `axis`."""
+    centre = scale.offset.mean(axis, keepdim=True)
+    squares = (scale.spread * varies).square() + (scale.offset - centre).square()
+    spread = squares.mean(axis, keepdim=True).sqrt()
+    return centre, torch.where(spread > 0, spread, 1)
+
+
+def _without_wild(rows: Rows) -> Rows:
+    """A sample, with a gap for each value that lies twice the bulk's width outside it."""
+    x = rows.tensor(rows.spaced(min(_MOST_ROWS, max(64, _MOST_VALUES // math.prod(rows.shape)))))
+    if len(x) >= 10:
+        filled, tail = x.where(~x.isnan(), x.nanmedian(0).values), math.ceil(_TAIL * len(x))
+        low, high = (filled.kthvalue(rank, 0).values for rank in (tail + 1, len(x) - tail))
+        room = 2 * (high - low)
+        x[(room > 0) & ((x < low - room) | (x > high + room))] = torch.nan
+    return Rows(x.numpy())

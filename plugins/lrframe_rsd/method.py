@@ -8,11 +8,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from lrframe import Batch, DataModule, DataSpec, Rows, UserError, distributed, registry
+from lrframe import Batch, DataModule, DataSpec, Rows, UserError, configuring, distributed, registry
 from lrframe.nn import build_encoder
 from lrframe_rsd import disturb, functional, inputs, shift
 from lrframe_rsd.alignments import Alignment
-from lrframe_rsd.network import Branch, Domain, Regressor
+from lrframe_rsd.network import DOMAINS, Branch, Domain, Regressor
 from lrframe_rsd.options import Options
 
 if TYPE_CHECKING:
@@ -24,7 +24,7 @@ _MEASURED_RANK = 10
 
 
 class RSDAdapter(Options):
-    __doc__ = Options.__doc__
+    """A regressor that learns from a labelled source domain and serves an unlabelled target."""
 
     datamodule = "SourceTargetDataModule"
     accepts_missing = True
@@ -32,23 +32,22 @@ class RSDAdapter(Options):
     control = "source_only"
 
     def build(self, spec: DataSpec) -> None:
-        self.check_options()
-        name = self._encoder_name = (
-            inputs.suited_encoder(spec.shape) if self.encoder == "auto" else self.encoder
-        )
+        name = self.encoder
+        if name == "auto":
+            name = self.facts.setdefault("encoder", inputs.suited_encoder(spec.shape))
         if self.jitter and len(spec.shape) not in (2, 3):
             raise UserError(f"--model.jitter is for images, not rows of shape {spec.shape}.")
-        with _checking("encoder_options"):
-            options = inputs.suited_options(name) | (self.encoder_options or {})
-            encoder = build_encoder(name, spec.shape, **options)
+        options = inputs.suited_options(name) | (self.encoder_options or {})
+        encoder = build_encoder(name, spec.shape, **options)
         if encoder.out_features < 2:
             raise UserError(
                 "the encoder must give at least 2 features. See --model.encoder_options."
             )
-        self.network = Regressor(Branch(spec.shape, encoder), len(spec.targets))
+        branch = Branch(spec.shape, encoder)
+        self.network = Regressor(branch, len(spec.targets), inputs.indicators(spec))
         self.align: Alignment | None = None
         if self.alignment is not None:
-            with _checking("alignment_options"):
+            with configuring("--model.alignment_options"):
                 make = registry.load("alignments", self.alignment)
                 self.align = make(**self.alignment_options or {})
 
@@ -59,15 +58,18 @@ class RSDAdapter(Options):
             if min(len(rows), data.batch_size) < 2:
                 raise UserError(f"{rows.origin}: batch norm needs at least 2 rows in a batch.")
         if self.adapt == "auto":
-            share = self.facts["target_outside"] = shift.share_outside(source, target)
-            self.facts["adapted"] = shift.is_another_domain(share, min(len(source), len(target)))
+            self.facts |= shift.decide(source, target, network.marks)
         if self.pretrained:
             network.source.encoder.load_pretrained()
-        network.fit_labels(torch.as_tensor(source.y))
-        inputs.fit_scale(network.source.scale, source, self._encoder_name, source)
+        network.fit_labels(source)
+        domains = [source, target][: 1 + self._separate]
+        scales = [network.source.scale, network.target.scale][: len(domains)]
         network.target.load_state_dict(network.source.state_dict())
-        if self._separate:
-            inputs.fit_scale(network.target.scale, target, self._encoder_name, source)
+        if network.source.encoder.has_pretrained or inputs.are_pixels(source):
+            for scale, rows in zip(scales, domains, strict=True):
+                scale.fit_range(rows)
+        else:
+            inputs.fit_scales(scales, domains, network.marks)
 
     @property
     def _separate(self) -> bool:
@@ -100,9 +102,11 @@ class RSDAdapter(Options):
         terms = {"regression": loss}
         if "target_labeled" in features:
             errors = self._errors(features["target_labeled"], batch["target_labeled"])
-            # Their mean is left for `finish`: the network would only learn these rows by heart.
-            terms["target_regression"] = self._cost(errors - distributed.mean(errors))
-            few = batch["target_labeled"]["total"] / batch["source"]["total"]
+            count = batch["target_labeled"]["total"]
+            # Their middle is left for `finish`: the network would only learn these rows by heart.
+            middle = distributed.gather(errors.detach().float(), count).quantile(0.5, 0)
+            terms["target_regression"] = self._cost(errors - middle)
+            few = count / batch["source"]["total"]
             loss = loss + min(few, 1) * terms["target_regression"]
         whole = {
             name: distributed.gather(features[name], batch[name]["total"])
@@ -130,7 +134,7 @@ class RSDAdapter(Options):
             groups[self.branch("target")].append("target_labeled")
         features: dict[str, Tensor] = {}
         for branch, names in groups.items():
-            rows = [self._disturbed(branch.scale(batch[n]["x"]), batch[n]["total"]) for n in names]
+            rows = [self._disturbed(branch.scaled(batch[n]["x"]), batch[n]["total"]) for n in names]
             parts = branch.encoder(torch.cat(rows)).split([len(x) for x in rows])
             features.update(zip(names, parts, strict=True))
         return features
@@ -139,28 +143,39 @@ class RSDAdapter(Options):
         return disturb.with_noise(disturb.with_jitter(x, total, self.jitter), total, self.noise)
 
     def _errors(self, features: Tensor, part: Batch) -> Tensor:
-        errors: Tensor = self.network.head(features) - self.network.standardized(part["y"])
+        wanted = self.network.standardized(part["y"], part["x"])
+        errors: Tensor = self.network.head(features) - wanted
         return errors
 
     def _cost(self, errors: Tensor) -> Tensor:
         return distributed.mean(errors.abs() if self.loss == "absolute" else errors.square()).mean()
 
-    @torch.no_grad()
-    def finish(self) -> None:
+    def _settle(self) -> None:
         rows, network = self.data.rows, self.network
         if self._separate:
             network.target.settle(self._settling(rows["target"]))
         mixed = self.facts["adapted"] and not self._separate
         network.source.settle(self._settling(rows["source"], *[rows["target"]] * mixed))
+
+    @torch.no_grad()
+    def finish(self) -> None:
+        rows, network = self.data.rows, self.network
+        self._settle()
         if "target_labeled" in rows and self.adapt != "never":
-            features, index = self.sample(rows["target_labeled"], "target")
-            y = torch.as_tensor(rows["target_labeled"].y)[index].to(self.device)
-            network.correction.copy_((y - network.values(features)).mean(0))
+            network.correction.zero_()
+            network.correction.copy_(
+                self._misses(rows["target_labeled"], "target").quantile(0.5, 0)
+            )
+
+    def _misses(self, rows: Rows, domain: Domain) -> Tensor:
+        """The labels of some evenly spaced rows, less their predictions."""
+        index = rows.spaced(_SAMPLE_ROWS)
+        return torch.as_tensor(rows.y)[index] - self.predicted(rows, index, domain)
 
     def _settling(self, *splits: Rows) -> Iterator[Tensor]:
         """This rank's shards of large random batches with rows of each split."""
         orders = [torch.randperm(len(rows))[:_SETTLING_ROWS].numpy() for rows in splits]
-        size = max(len(splits[0].stretches()[0]), self.data.batch_size)
+        size = max(splits[0].batch_size, self.data.batch_size)
         batches = -(-max(map(len, orders)) // size)
         for start in range(batches):
             parts = [rows.tensor(o[start::batches]) for rows, o in zip(splits, orders, strict=True)]
@@ -170,25 +185,24 @@ class RSDAdapter(Options):
     # Using the model.
 
     def forward(self, x: Tensor) -> dict[str, Tensor]:
-        values = self.network.values(self.branch(self.domain)(x))
+        values = self.network.values(self.branch(self.domain), x)
         if self.domain == "target":
             values = values + self.network.correction
         return {"prediction": values}
 
-    def loaded(self, changed: list[str]) -> None:
-        if fixed := [name for name in changed if name in ("adapt", "statistics", "alignment")]:
-            raise UserError(f"--model.{fixed[0]} cannot change in a trained model. Train again.")
+    def predicted(self, rows: Rows, index: np.ndarray, domain: Domain) -> Tensor:
+        """The predictions for the rows at `index`, on the CPU."""
+        with self.serving(domain):
+            return torch.cat([out["prediction"] for out in self.outputs(Rows(rows.x[index]))])
 
     @torch.no_grad()
-    def sample(self, rows: Rows, domain: Domain) -> tuple[Tensor, np.ndarray]:
-        """The features of some evenly spaced rows, and the numbers of those rows."""
-        index, branch = shift.spaced(rows, _SAMPLE_ROWS), self.branch(domain)
+    def sample(self, rows: Rows, domain: Domain) -> Tensor:
+        """The features of some evenly spaced rows."""
+        batches, branch = rows.batches(rows.spaced(_SAMPLE_ROWS)), self.branch(domain)
         training = branch.training
-        branch.eval()
-        batches = np.array_split(index, -(-len(index) // len(rows.stretches()[0])))
-        features = torch.cat([branch(rows.tensor(part).to(self.device)) for part in batches])
+        features = torch.cat([branch.eval()(x.to(self.device)) for x in batches])
         branch.train(training)
-        return features, index
+        return features
 
     @staticmethod
     def angles(source: Tensor, target: Tensor) -> Tensor:
@@ -207,13 +221,19 @@ class RSDAdapter(Options):
         finally:
             self.domain = usual
 
+    def on_validation_start(self) -> None:
+        if self.trainer.state.fn == "fit":  # or a step would be judged by stale statistics
+            self._settle()
+
     def validation_step(self, batch: Batch) -> None:
         with self.serving("source"):
             super().validation_step(batch)
 
     def evaluate(self, rows: Rows) -> dict[str, float]:
-        is_val = hasattr(self, "data") and rows is self.data.scoring_splits().get("val")
-        with self.serving("source" if is_val else self.domain):
+        splits = self.data.scoring_splits() if hasattr(self, "data") else {}
+        known: dict[str, Domain] = {"val": "source", "target": "target"}
+        domain = next((d for name, d in known.items() if splits.get(name) is rows), self.domain)
+        with self.serving(domain):
             return super().evaluate(rows)
 
     def score(self, outputs: dict[str, Tensor], y: Tensor) -> dict[str, float]:
@@ -223,11 +243,9 @@ class RSDAdapter(Options):
 
     @torch.no_grad()
     def measure(self, data: DataModule) -> dict[str, float]:
-        source, index = self.sample(data.rows["source"], "source")
-        target, _ = self.sample(data.rows["target"], "target")
-        errors = self.network.values(source).cpu() - torch.as_tensor(data.rows["source"].y)[index]
+        source, target = (self.sample(data.rows[name], name) for name in DOMAINS)
         return {
-            "source_mae": float(errors.abs().mean(0).sum()),
+            "source_mae": float(self._misses(data.rows["source"], "source").abs().mean(0).sum()),
             "subspace_distance": float(self.angles(source, target).sin().sum()),
         }
 
@@ -251,14 +269,3 @@ def _equally_many(source: Tensor, target: Tensor) -> tuple[Tensor, Tensor]:
         f if len(f) == rows else f[torch.randperm(len(f))[:rows]] for f in (source, target)
     )
     return source, target
-
-
-@contextmanager
-def _checking(option: str) -> Iterator[None]:
-    """Blame an option if the part that it configures cannot be made."""
-    try:
-        yield
-    except UserError:
-        raise
-    except (TypeError, ValueError, RuntimeError) as error:
-        raise UserError(f"--model.{option} cannot be used: {error}") from error

@@ -7,9 +7,12 @@ from typing import Literal
 import torch
 from torch import Tensor, nn
 
+from lrframe import Rows
 from lrframe.nn import Encoder, GlobalBatchNorm, Scale
+from lrframe_rsd.inputs import tamed
 
 Domain = Literal["source", "target"]
+DOMAINS: tuple[Domain, Domain] = ("source", "target")
 
 
 class Branch(nn.Module):
@@ -20,8 +23,12 @@ class Branch(nn.Module):
         self.scale, self.encoder = Scale(shape), encoder
 
     def forward(self, x: Tensor) -> Tensor:
-        features: Tensor = self.encoder(self.scale(x))
+        features: Tensor = self.encoder(self.scaled(x))
         return features
+
+    def scaled(self, x: Tensor) -> Tensor:
+        scaled: Tensor = self.scale(x)
+        return tamed(scaled) if x.ndim < 4 else scaled  # pixels of a colour image are never wild
 
     @torch.no_grad()
     def settle(self, batches: Iterable[Tensor]) -> None:
@@ -42,14 +49,17 @@ class Branch(nn.Module):
 class Regressor(nn.Module):
     """Two branches that share every parameter and no statistic, and a linear head.
 
-    The head works on standardised labels, and starts by predicting their centre.
+    The head works on standardised labels, and starts by predicting their centre. A table's
+    categories, at the places `marks`, act on the labels beside the network: adapting would
+    otherwise erase the effect of another mix of them.
     """
 
     centre: Tensor
     spread: Tensor
     correction: Tensor
+    effects: Tensor
 
-    def __init__(self, branch: Branch, outputs: int) -> None:
+    def __init__(self, branch: Branch, outputs: int, marks: list[int]) -> None:
         super().__init__()
         self.source = branch
         self.target = copy.deepcopy(branch, {id(p): p for p in branch.parameters()})
@@ -60,16 +70,31 @@ class Regressor(nn.Module):
         self.register_buffer("spread", torch.ones(outputs))
         # Added to the target's predictions, in the user's units.
         self.register_buffer("correction", torch.zeros(outputs))
+        self.marks = marks
+        self.register_buffer("effects", torch.zeros(len(marks), outputs))
 
-    def fit_labels(self, y: Tensor) -> None:
-        """Take the labels' centre and spread from `y` (rows, outputs)."""
+    def fit_labels(self, rows: Rows) -> None:
+        """Take the categories' effects, and the centre and spread of what they leave."""
+        y = torch.as_tensor(rows.y).double()
+        if self.marks:
+            x = torch.cat([x[:, self.marks] for x in rows.batches()]).double()
+            centred = x - x.mean(0)
+            ridged = centred.T @ centred + torch.eye(len(self.marks))
+            self.effects.copy_(torch.linalg.solve(ridged, centred.T @ y))
+            y = y - x @ self.effects.double()
         self.centre.copy_(y.median(0).values)
-        self.spread.copy_(y.double().std(0, correction=0))
+        self.spread.copy_(y.std(0, correction=0))
 
-    def standardized(self, y: Tensor) -> Tensor:
-        return (y - self.centre) / torch.where(self.spread > 0, self.spread, 1)
+    def _level(self, x: Tensor) -> Tensor:
+        if not self.marks:
+            return self.centre
+        return self.centre + (x[:, self.marks, None] * self.effects).sum(1)
 
-    def values(self, features: Tensor) -> Tensor:
+    def standardized(self, y: Tensor, x: Tensor) -> Tensor:
+        """What the head should give for the labels `y` of the rows `x`."""
+        return (y - self._level(x)) / torch.where(self.spread > 0, self.spread, 1)
+
+    def values(self, branch: Branch, x: Tensor) -> Tensor:
         """Predictions (rows, outputs) in the user's units."""
-        values: Tensor = self.head(features).float() * self.spread + self.centre
+        values: Tensor = self.head(branch(x)).float() * self.spread + self._level(x)
         return values

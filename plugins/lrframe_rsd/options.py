@@ -1,8 +1,8 @@
 """The options of `RSDAdapter`, and the checks on them."""
 
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
-from lrframe import Method, UserError
+from lrframe import Method, Range, registry
 from lrframe_rsd.network import Domain
 
 
@@ -33,6 +33,13 @@ class Options(Method):
         weight_decay: AdamW's weight decay.
         steps: The length of the run, unless --trainer.max_steps is given.
     """
+
+    ranges: ClassVar = {
+        Range(at_least=0): (
+            *("alignment_weight", "noise", "jitter", "learning_rate", "weight_decay", "steps"),
+        )
+    }
+    adjustable = ("domain",)
 
     def __init__(
         self,
@@ -70,16 +77,8 @@ class Options(Method):
         self.steps = steps
 
     def check_options(self) -> None:
-        choices = {
-            "adapt": ("auto", "always", "never"),
-            "statistics": ("per_domain", "shared"),
-            "loss": ("absolute", "squared"),
-            "domain": ("source", "target"),
-        }
-        for name, known in choices.items():
-            if (value := getattr(self, name)) not in known:
-                raise UserError(f"--model.{name} is one of {', '.join(known)}, not {value!r}.")
-        amounts = "alignment_weight", "noise", "jitter", "learning_rate", "weight_decay", "steps"
-        for name in amounts:
-            if not 0 <= (value := getattr(self, name) or 0) < float("inf"):
-                raise UserError(f"--model.{name} must be 0 or more, not {value}.")
+        super().check_options()
+        if self.alignment is not None:
+            registry.require("alignments", self.alignment)
+        if self.encoder != "auto":
+            registry.require("encoders", self.encoder.partition(":")[0])

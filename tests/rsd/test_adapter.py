@@ -1,6 +1,7 @@
 """What the adapter learns, through Python."""
 
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 
@@ -12,7 +13,7 @@ from lrframe_rsd import disturb, shift
 
 def error(model, x, y):
     """The mean absolute error, in standard deviations of the labels."""
-    return (abs(model.predict(x)["prediction"] - y).mean(0) / [100, 0.1]).mean()
+    return (abs(np.asarray(model.predict(x)["prediction"]) - y).mean(0) / [100, 0.1]).mean()
 
 
 @pytest.mark.parametrize("alignment", ["rsd", "dare_gram", "mmd"])
@@ -31,7 +32,7 @@ def test_the_model_knows_which_domain_it_serves(fit, instrument):
     np.testing.assert_allclose(
         target.predict(new[0][:1])["prediction"], target.predict(new[0])["prediction"][:1], 1e-5
     )
-    with pytest.raises(UserError, match="cannot change"):
+    with pytest.raises(UserError, match="needs a new fit"):
         lrframe.load("model.ckpt", statistics="shared")
 
 
@@ -65,6 +66,67 @@ def test_only_another_instrument_counts_as_another_domain(instrument, seed):
     assert not adapts((x, y), new)
     assert not adapts((x[y[:, 0] < 5000], y[y[:, 0] < 5000]), new[labels[:, 0] > 5000])
     assert not adapts((x[:40].repeat(3, 0), y[:40].repeat(3, 0)), new[:40].repeat(3, 0))
+
+
+def test_a_column_that_the_labels_ignore_is_no_reason_to_adapt(instrument):
+    (x, y), (new, labels) = instrument(300), instrument(600, 0, 1)
+    new, noise = new[labels[:, 0] > 5000], np.random.default_rng(0).normal
+    for spread in (0, 1):
+        source = np.column_stack([x, noise(20, spread, len(x))])
+        target = np.column_stack([new, noise(26, spread, len(new))])
+        assert not shift.decide(Rows(source, y), Rows(target), [])["adapted"]
+
+
+def test_too_few_rows_to_decide_are_a_warning(instrument):
+    with pytest.warns(UserWarning, match="4 rows cannot tell"):
+        shift.decide(Rows(*instrument(100)), Rows(instrument(4, 1)[0]), [])
+
+
+def test_another_mix_of_categories_keeps_its_effect(fit, instrument):
+    def table(which, kinds):
+        x, y = instrument(300, which, seed=which)
+        kind = np.resize(kinds, len(x))
+        frame = pd.DataFrame(x, columns=[f"c{i}" for i in range(12)]).assign(kind=kind)
+        return frame, y + np.where(kind == "b", 1, 0)[:, None] * [500, 0]
+
+    x, y = table(1, ["b"])
+    model = fit(table(0, ["a", "b"]), x)
+    assert model.facts["adapted"] and error(model, x, y) < 0.3
+
+
+def test_a_wild_cell_a_blank_column_or_a_slip_in_a_label_spoils_nothing(fit, instrument):
+    source, (x, y), test = instrument(300), instrument(300, 1, 1), instrument(100, 1, 2)
+    wild, slipped = x.copy(), y[:10].copy()
+    wild[5, 0], slipped[3] = -9999, 10 * slipped[3]
+    assert error(fit(source, wild, (x[:10], slipped)), *test) < 0.2
+    x[:, 3] = np.nan
+    network = fit(source, x, steps=1).network
+    assert network.target.scale.offset[3] == network.source.scale.offset[3]
+
+
+def test_rows_whose_labels_train_are_not_scored(instrument):
+    x, y = instrument(30, 1, 1)
+    for few, scored in ((10, 20), (30, 0)):
+        data = lrframe.SourceTargetDataModule(instrument(30), (x, y), (x[:few], y[:few]))
+        data.setup("fit")
+        splits = data.scoring_splits().values()
+        assert sum(np.isfinite(rows.y[:, 0]).sum() for rows in splits) == scored
+
+
+def test_labels_that_float32_would_flatten_are_refused(fit, instrument):
+    x, y = instrument(30)
+    with pytest.raises(UserError, match="Subtract a constant"):
+        fit((x, 5e6 + y[:, 1].astype(float)), x)
+
+
+@pytest.mark.parametrize("shape", [(30, 8), (5, 8)])
+def test_windows_of_any_shape_may_have_a_channel_in_large_units(fit, shape):
+    random = np.random.default_rng(0)
+    y = random.normal(size=200)
+    x = 0.1 * random.normal(size=(200, *shape))
+    x[..., 0], x[..., 1] = x[..., 0] + y[:, None], 1e5 + 1e4 * x[..., 1]
+    model = fit((x, y), x, encoder_options={"widths": [16]})
+    assert abs(model.predict(x)["prediction"].ravel() - y).mean() < 0.2
 
 
 def test_a_few_target_labels_mend_both_shifts_at_once(fit, instrument):
@@ -157,13 +219,13 @@ def test_published_models_share_weights_and_not_statistics(fit, encoder):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"adapt": "yes"}, "adapt is one of"),
+        ({"adapt": "yes"}, "adapt must be one of"),
         ({"alignment": "rds"}, "no alignment 'rds'"),
         ({"alignment_weight": -1}, "alignment_weight must be"),
         ({"alignment_options": {"rnak": 3}}, "alignment_options.*rnak"),
         ({"alignment_options": {"rank": 0}}, "rank must be"),
         ({"alignment": "dare_gram", "alignment_options": {"share": 2}}, "share must be"),
-        ({"encoder_options": {"width": 3}}, "encoder_options.*width"),
+        ({"encoder_options": {"width": 3}}, "options.*width.*of the encoder"),
         ({"encoder_options": {"widths": [1]}}, "at least 2 features"),
         ({"encoder": "timm:resnet18", "encoder_options": {}}, "not images"),
         ({"jitter": 1}, "jitter is for images"),

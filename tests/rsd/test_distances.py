@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.linalg import subspace_angles
 
-from benchmarks.rsd.degenerate import failures
+from benchmarks.rsd.loss import failures
 from benchmarks.rsd.plain import plain_rsd
 from lrframe_rsd import functional as fn
 from lrframe_rsd.alignments import RSD

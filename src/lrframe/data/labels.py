@@ -104,9 +104,9 @@ def values(rows: Rows) -> np.ndarray:
     """Regression labels (rows, outputs), NaN where blank."""
     y = _labels(rows).reshape(len(rows), -1)
     if y.dtype.kind != "U":
-        numbers = y.astype(np.float32)
+        numbers = y.astype(np.float64)
     else:
-        numbers = np.full(y.shape, np.nan, np.float32)
+        numbers = np.full(y.shape, np.nan)
         for (row, column), cell in np.ndenumerate(y):
             if isinstance(number := _key(cell), float):
                 numbers[row, column] = number
@@ -116,10 +116,20 @@ def values(rows: Rows) -> np.ndarray:
                     f"{rows.origin}: the label{name} in row {row + 1} is {str(cell)!r}, "
                     "not a number."
                 )
-    if np.isinf(numbers).any():
-        row = np.argwhere(np.isinf(numbers))[0, 0]
+    with np.errstate(over="ignore"):
+        rounded = numbers.astype(np.float32)
+    if np.isinf(rounded).any():
+        row = np.argwhere(np.isinf(rounded))[0, 0]
         raise UserError(f"{rows.origin}: the label in row {row + 1} is infinite.")
-    return numbers
+    span = np.fmax.reduce(numbers) - np.fmin.reduce(numbers)
+    for column in np.flatnonzero(
+        (span > 0) & (np.fmax.reduce(abs(rounded - numbers)) > span / 500)
+    ):
+        raise UserError(
+            f"{rows.origin}: labels near {np.nanmean(numbers[:, column]):.7g} vary by only "
+            f"{span[column]:.2g}, which 32-bit floats cannot resolve. Subtract a constant."
+        )
+    return rounded
 
 
 def encode(rows: Rows, spec: DataSpec) -> np.ndarray:

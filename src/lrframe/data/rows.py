@@ -84,14 +84,24 @@ class Rows:
         """A float32 copy of the rows at `index`, or of all rows."""
         return take(self.x, np.arange(len(self)) if index is None else index)
 
+    def spaced(self, most: int) -> np.ndarray:
+        """At most `most` row numbers, evenly spread and in order."""
+        return np.linspace(0, len(self) - 1, min(len(self), most)).round().astype(int)
+
+    @property
+    def batch_size(self) -> int:
+        """How many rows make a batch of a modest size in memory."""
+        return max(1, min(_BATCH_ROWS, _BATCH_VALUES // math.prod(self.shape)))
+
     def stretches(self) -> list[range]:
-        """All row numbers in order, cut into batches of a modest size in memory."""
-        size = max(1, min(_BATCH_ROWS, _BATCH_VALUES // math.prod(self.shape)))
+        """All row numbers in order, cut into such batches."""
+        size = self.batch_size
         return [range(start, min(start + size, len(self))) for start in range(0, len(self), size)]
 
-    def batches(self) -> Iterator[Tensor]:
-        """All rows in order, a batch at a time."""
-        return (self.tensor(np.arange(rows.start, rows.stop)) for rows in self.stretches())
+    def batches(self, index: np.ndarray | None = None) -> Iterator[Tensor]:
+        """The rows at `index`, or all rows in order, a batch at a time."""
+        index, size = np.arange(len(self)) if index is None else index, self.batch_size
+        return (self.tensor(index[start : start + size]) for start in range(0, len(index), size))
 
     @cached_property
     def fingerprint(self) -> str:

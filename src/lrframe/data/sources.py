@@ -13,10 +13,11 @@ from torch.utils.data import Dataset
 from lrframe import registry
 from lrframe.data import labels
 from lrframe.data.layout import conform
-from lrframe.data.options import ReadOptions
+from lrframe.data.options import ReadOptions, as_list
 from lrframe.data.readers.objects import as_array, read_dataset
 from lrframe.data.rows import Rows
 from lrframe.data.spec import DataSpec
+from lrframe.data.spelling import fold
 from lrframe.errors import MissingLabel, UserError, listing
 
 if TYPE_CHECKING:
@@ -73,7 +74,10 @@ def read_unlabeled(source: Source, options: ReadOptions) -> Rows:
     try:
         return read(source, options)
     except MissingLabel:
-        return read(source, replace(options, label=None))
+        rows = read(source, replace(options, label=None))
+        if set(map(fold, as_list(options.label))) & set(map(fold, rows.columns)):
+            raise  # it has some of the labels, which would pass for inputs
+        return rows
 
 
 def expecting(options: ReadOptions, known: Rows | DataSpec) -> ReadOptions:
