@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,7 +9,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from lrframe import Rows, UserError
+from lrframe import Rows, UserError, configuring
 from lrframe.nn import Encoder, Scale, build_encoder, channels_first
 from lrframe_dscnet.functional import in_blocks, length, principal_axes, unit
 
@@ -140,20 +139,18 @@ class Features(nn.Module):
             axes, _ = principal_axes(scaled if self.lifts else unit(scaled), self.axes.shape[1])
             self.axes[:, : axes.shape[1]] = axes
         self.typical.copy_(length(scaled).square().mean().sqrt().clamp(min=1e-12))
-        return in_blocks(self._project, x, _batch_size(rows))
+        return in_blocks(self._project, x, rows.batch_size)
 
     @torch.no_grad()
     def of_all(self, rows: Rows) -> Tensor:
         """The features of all rows, on the module's device: (N, width)."""
-        return torch.cat([self._project(x) for x in self._extracted(rows, np.arange(len(rows)))])
+        return torch.cat([self._project(x) for x in self._extracted(rows)])
 
     def forward(self, x: Tensor) -> Tensor:
         return self._project(self._extract(x))
 
-    def _extracted(self, rows: Rows, index: np.ndarray) -> Iterator[Tensor]:
-        size = _batch_size(rows)
-        for start in range(0, len(index), size):
-            yield self._extract(rows.tensor(index[start : start + size]).to(self.mean.device))
+    def _extracted(self, rows: Rows, index: np.ndarray | None = None) -> Iterator[Tensor]:
+        return (self._extract(x.to(self.mean.device)) for x in rows.batches(index))
 
     def _extract(self, x: Tensor) -> Tensor:
         if self.encoder is None:
@@ -170,16 +167,10 @@ class Features(nn.Module):
 
 
 def _frozen_encoder(kind: str, shape: Sequence[int], options: dict[str, Any]) -> Encoder:
-    make = Gradients if kind == "gradients" else partial(build_encoder, kind)
-    try:
-        encoder: Encoder = make(shape, **options)
-    except TypeError as error:
-        raise UserError(f"--model.feature_options {options} do not suit {kind}: {error}") from error
-    return encoder.requires_grad_(False)
-
-
-def _batch_size(rows: Rows) -> int:
-    return len(rows.stretches()[0])
+    if kind != "gradients":
+        return build_encoder(kind, shape, **options).requires_grad_(False)
+    with configuring("--model.feature_options"):
+        return Gradients(shape, **options)
 
 
 def _divisors(x: Tensor, rows: Rows, standardize: bool | None) -> Tensor:

@@ -32,7 +32,7 @@ class DSCNet(Options):
     control = "raw"
 
     def build(self, spec: DataSpec) -> None:
-        self.check_options(spec)
+        self.check_rows(spec.counts["train"])
         self.atlas = Atlas()
         self.coefficients = nn.Parameter(torch.empty(0), self.self_expression == "dense")
         self._cache: Tensor | None = None
@@ -170,7 +170,6 @@ class DSCNet(Options):
         self._cluster()
 
     def loaded(self, changed: list[str]) -> None:
-        self.check_changes(changed)
         if changed and self.finished:
             self.check_memory(len(self.atlas.codes))
             if "penalty_weight" in changed:

@@ -1,37 +1,21 @@
 """The options of `DSCNet`, and the checks that need no training."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
-from lrframe import DataSpec, Method, UserError, registry
+from lrframe import Method, Range, UserError, registry
 
 # Bytes for each of the N x N coefficients: the weight, its gradient and Adam's two moments; and
 # with the closed form or the affinity's eigenvectors beside them.
 _TRAINING_BYTES, _PEAK_BYTES = 16, 44
 _CGROUP_LIMIT = Path("/sys/fs/cgroup/memory.max")
 _OWN_FEATURES = ("auto", "raw", "gradients")
-_CHOICES = {
-    "autoencoder": ("residual", "conv", "mlp", "none"),
-    "self_expression": ("sparse", "dense"),
-    "penalty": ("l2", "l1"),
-    "clustering": ("spectral", "kmeans"),
-    "affinity": ("simple", "subspace"),
-}
 _CLUSTERING = (
     *("n_clusters", "max_clusters", "neighbors", "clustering", "affinity", "keep_mass"),
     *("subspace_dimension", "affinity_power", "unit_diagonal", "spare_vectors", "novelty_quantile"),
 )
-_RANGES: list[tuple[str, Callable[[float], bool], str]] = [
-    ("n_clusters dimensions widths neighbors subspace_dimension", lambda v: v >= 1, "at least 1"),
-    ("max_clusters", lambda v: v >= 2, "at least 2"),
-    ("kernels", lambda v: v > 0 and v % 2 == 1, "odd and positive"),
-    ("penalty_weight pretrain_rate learning_rate affinity_power", lambda v: v > 0, "positive"),
-    ("pretrain_steps finetune_steps spare_vectors", lambda v: v >= 0, "0 or more"),
-    ("reconstruction_weight", lambda v: v >= 0, "0 or more"),
-    ("length_power keep_mass novelty_quantile", lambda v: 0 <= v <= 1, "from 0 to 1"),
-]
 
 
 class Options(Method):
@@ -74,6 +58,18 @@ class Options(Method):
         novelty_quantile: A row is `novel` if its residual passes this quantile of the training
             rows' residuals.
     """
+
+    ranges: ClassVar = {
+        Range(at_least=0): (
+            *("pretrain_steps", "finetune_steps", "spare_vectors", "reconstruction_weight"),
+        ),
+        Range(at_least=1): (
+            *("n_clusters", "dimensions", "widths", "kernels", "neighbors", "subspace_dimension"),
+        ),
+        Range(at_least=2): ("max_clusters",),
+        Range(above=0): ("penalty_weight", "pretrain_rate", "learning_rate", "affinity_power"),
+        Range(0, at_most=1): ("length_power", "keep_mass", "novelty_quantile"),
+    }
 
     def __init__(
         self,
@@ -137,27 +133,16 @@ class Options(Method):
         self.spare_vectors = spare_vectors
         self.max_clusters = max_clusters
         self.novelty_quantile = novelty_quantile
+        self.adjustable = _CLUSTERING + ("penalty_weight",) * (self_expression == "sparse")
 
     def most_clusters(self, rows: int) -> int:
         """The most that an estimate considers: a cluster holds a row and its neighbours."""
         return max(2, min(self.max_clusters, rows // (self.neighbors + 1)))
 
-    def check_options(self, spec: DataSpec) -> None:
-        for name, allowed in _CHOICES.items():
-            if getattr(self, name) not in allowed:
-                raise _bad(self, name, f"one of {', '.join(allowed)}")
-        for names, holds, wanted in _RANGES:
-            for name in names.split():
-                value = getattr(self, name)
-                values = [] if value is None else value if isinstance(value, Sequence) else [value]
-                if not all(map(holds, values)):
-                    raise _bad(self, name, wanted)
-        rows = spec.counts["train"]
-        if rows < max(self.n_clusters or 2, 2):
-            raise UserError(
-                f"{rows:,} rows cannot form {self.n_clusters or 2:,} clusters. "
-                "Lower --model.n_clusters, or give more rows."
-            )
+    def check_options(self) -> None:
+        super().check_options()
+        if any(size % 2 == 0 for size in self.kernels or ()):
+            raise _bad(self, "kernels", "odd")
         if self.penalty == "l1" and self.self_expression != "dense":
             raise UserError("--model.penalty l1 needs --model.self_expression dense.")
         named = [*_OWN_FEATURES, *registry.names("encoders")]
@@ -170,15 +155,12 @@ class Options(Method):
                 "--model.feature_options needs --model.features gradients or timm:NAME."
             )
 
-    def check_changes(self, changed: list[str]) -> None:
-        """Refuse new values for the options that a trained model cannot change."""
-        free = [*_CLUSTERING, *(["penalty_weight"] if self.self_expression == "sparse" else [])]
-        for name in changed:
-            if name not in free:
-                raise UserError(
-                    f"--model.{name} shaped the training, so it needs a new fit. A saved model "
-                    f"can change {', '.join(free)}."
-                )
+    def check_rows(self, rows: int) -> None:
+        if rows < max(self.n_clusters or 2, 2):
+            raise UserError(
+                f"{rows:,} rows cannot form {self.n_clusters or 2:,} clusters. "
+                "Lower --model.n_clusters, or give more rows."
+            )
 
     def check_memory(self, rows: int) -> None:
         """Refuse N x N matrices that this machine cannot hold."""

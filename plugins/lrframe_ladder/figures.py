@@ -9,7 +9,6 @@ from torch import Tensor
 from torchmetrics.functional.classification import multiclass_confusion_matrix
 
 from lrframe import DataModule, Method, Rows
-from lrframe_ladder.inputs import spread_over
 from lrframe_ladder.network import Pass
 
 if TYPE_CHECKING:
@@ -27,7 +26,8 @@ def figures(model: "Ladder", data: DataModule) -> dict[str, Figure]:
             drawn["confusion"] = confusion(model, splits[name], name)
         drawn["predictions"] = predictions(model, model.survey(data))
     if model.network.rungs:
-        drawn |= denoising(model, spread_over(data.rows[data.main], 100).to(model.device))
+        rows = data.rows[data.main]
+        drawn |= denoising(model, rows.tensor(rows.spaced(100)).to(model.device))
     return drawn
 
 

@@ -2,7 +2,6 @@
 
 import math
 
-import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
@@ -15,11 +14,6 @@ _MOST_WHITENED = 8192  # values in a row; the matrix has their square
 _WHITENING_ROWS = 20_000
 _WHITENING_FLOOR = 0.1  # on the variances, so that noise is not blown up
 _KNOTS = 4  # a side, of the elastic distortion
-
-
-def spread_over(rows: Rows, count: int) -> Tensor:
-    """At most `count` rows, evenly spaced."""
-    return rows.tensor(np.arange(0, len(rows), -(-len(rows) // count)))
 
 
 def _arrange(x: Tensor) -> Tensor:
@@ -62,7 +56,7 @@ class Inputs(nn.Module):
     def fit(self, rows: Rows) -> None:
         (self.scale.fit_standard if self.scaling == "standard" else self.scale.fit_range)(rows)
         if self.scaling == "whiten":
-            x = self(spread_over(rows, _WHITENING_ROWS)).flatten(1)
+            x = self(rows.tensor(rows.spaced(_WHITENING_ROWS))).flatten(1)
             centred = (x - x.mean(0)).T.contiguous()
             variances, axes = torch.linalg.eigh(linear(centred, centred) / len(x))
             self.centre = x.mean(0)
@@ -115,10 +109,15 @@ def patch(images: Tensor, rows: int, size: float) -> Tensor:
     return torch.where(covered, distort(images, rows, 3, flip=True), images)
 
 
-def neighbour(x: Tensor, rows: int, pool: Tensor, among: int) -> Tensor:
-    """For each row of `x`, a random one of its `among` nearest rows in `pool`."""
-    with torch.autocast(x.device.type, enabled=False):
-        flat = pool.flatten(1)
-        nearness = linear(x.flatten(1), flat) - flat.square().sum(1) / 2
-    near = nearness.topk(min(among, len(pool))).indices
-    return pool[near.gather(1, row_noise(near.float(), rows).argmax(1, keepdim=True))[:, 0]]
+class Pool:
+    """Scaled rows among which neighbours are sought."""
+
+    def __init__(self, x: Tensor) -> None:
+        self.x, self.half_squares = x, x.flatten(1).square().sum(1) / 2
+
+    def neighbour(self, x: Tensor, rows: int, among: int) -> Tensor:
+        """For each row of `x`, a shard of `rows`, a random one of its `among` nearest."""
+        with torch.autocast(x.device.type, enabled=False):
+            nearness = linear(x.flatten(1), self.x.flatten(1)).sub_(self.half_squares)
+        near = nearness.topk(min(among, len(self.x))).indices
+        return self.x[near.gather(1, row_noise(near.float(), rows).argmax(1, keepdim=True))[:, 0]]

@@ -10,12 +10,22 @@ import torch.nn.functional as F
 from torch import Tensor
 from torchmetrics.functional.classification import multiclass_accuracy
 
-from lrframe import Batch, DataModule, DataSpec, Phase, Rows, UserError, distributed, registry
+from lrframe import (
+    Batch,
+    DataModule,
+    DataSpec,
+    Phase,
+    Rows,
+    UserError,
+    configuring,
+    distributed,
+    registry,
+)
 from lrframe.nn import build_encoder
 from lrframe_ladder import choose
 from lrframe_ladder.earlier import start_from
 from lrframe_ladder.functional import pseudo_label_cost
-from lrframe_ladder.inputs import Inputs, arranged_shape, distort, neighbour, patch, spread_over
+from lrframe_ladder.inputs import Inputs, Pool, arranged_shape, distort, patch
 from lrframe_ladder.layers import Backbone, Dense, Layer, make_layer
 from lrframe_ladder.network import LadderNetwork, Pass
 from lrframe_ladder.options import Options
@@ -47,7 +57,7 @@ class Ladder(Options):
 
     def build(self, spec: DataSpec) -> None:
         self._choose(choose.defaults(self, arranged_shape(spec.shape)))
-        self.check_options()
+        self.check_against_data()
         self.inputs = Inputs(spec.shape, self.chosen("scaling"))
         layers = self._layers()
         self._choose({"denoising_weights": choose.denoising_weights(layers, bool(spec.classes), 1)})
@@ -71,10 +81,8 @@ class Ladder(Options):
 
     def _combinator(self, units: int) -> torch.nn.Module:
         make = registry.load("combinators", self.combinator)
-        try:
+        with configuring("--model.combinator_options"):
             combinator: torch.nn.Module = make(units, **self.combinator_options or {})
-        except TypeError as error:
-            raise UserError(f"--model.combinator_options: {error}") from error
         return combinator
 
     def _choose(self, values: dict[str, Any]) -> None:
@@ -121,7 +129,9 @@ class Ladder(Options):
             if isinstance(layers[0], Backbone) and layers[0].pretrained:
                 layers[0].encoder.load_pretrained()
         if self.denoising_weights is None:
-            variance = float(self.inputs(spread_over(rows, 1000)).var(0, correction=0).mean())
+            variance = float(
+                self.inputs(rows.tensor(rows.spaced(1000))).var(0, correction=0).mean()
+            )
             weights = choose.denoising_weights(layers, self.network.classifies, variance)
             self.facts["denoising_weights"] = weights
         if self.neighbours is None and self.spec.classes and isinstance(layers[0], Dense):
@@ -137,13 +147,13 @@ class Ladder(Options):
 
     def on_train_start(self) -> None:
         if self.chosen("neighbours"):
-            self._pool = self._make_pool()
+            self._pool = Pool(self._make_pool())
 
     def _make_pool(self) -> Tensor:
         """The scaled rows among which neighbours are sought."""
         rows = self.data.rows[self.data.main]
         count = min(_POOL_ROWS, -(-_POOL_VALUES // math.prod(rows.shape)))
-        pool: Tensor = self.inputs(spread_over(rows, count).to(self.device))
+        pool: Tensor = self.inputs(rows.tensor(rows.spaced(count)).to(self.device))
         return pool
 
     def phases(self) -> Sequence[Phase]:
@@ -171,7 +181,7 @@ class Ladder(Options):
         if network.rungs or pseudo:
             x = self.inputs(many["x"])
             among = self.chosen("neighbours")
-            near = neighbour(x, many["total"], self._pool, among) if among else x
+            near = self._pool.neighbour(x, many["total"], among) if among else x
             passes["noisy"] = self._noisy(near, many["total"])
             # Labelled batches are even, so where the others are not, theirs are the statistics.
             seen = x if self.even_classes or not few else seen
@@ -248,8 +258,9 @@ class Ladder(Options):
 
     def survey(self, data: DataModule) -> Tensor:
         """The probabilities (rows, classes) of rows spread evenly through the training data."""
-        rows = Rows(spread_over(data.rows[data.main], _SURVEYED).numpy())
-        return torch.cat([outputs["probabilities"] for outputs in self.outputs(rows)])
+        rows = data.rows[data.main]
+        some = Rows(rows.x[rows.spaced(_SURVEYED)])
+        return torch.cat([outputs["probabilities"] for outputs in self.outputs(some)])
 
     def measure(self, data: DataModule) -> dict[str, float]:
         if not self.spec.classes:

@@ -1,9 +1,9 @@
 """The options of `Ladder`, and the checks on them."""
 
 from collections.abc import Sequence
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
-from lrframe import Method, UserError
+from lrframe import Method, Range, UserError, registry
 from lrframe_ladder.layers import LayerSpec
 
 
@@ -45,6 +45,14 @@ class Options(Method):
         decay_fraction: The last part of the run, over which the learning rate falls to 0.
         steps: The length of the run, unless --trainer.max_steps is given.
     """
+
+    ranges: ClassVar = {
+        Range(at_least=0): (
+            *("noise", "input_noise", "augment", "neighbours", "denoising_weights"),
+            *("pseudo_label_weight", "learning_rate", "steps"),
+        ),
+        Range(0, at_most=1): ("leak", "pseudo_label_threshold", "averaging", "decay_fraction"),
+    }
 
     def __init__(
         self,
@@ -108,18 +116,12 @@ class Options(Method):
         return self.facts[name] if (value := getattr(self, name)) is None else value
 
     def check_options(self) -> None:
-        sizes = ("noise", "input_noise", "augment", "neighbours", "pseudo_label_weight")
-        shares = ("leak", "pseudo_label_threshold", "averaging", "decay_fraction")
-        for name in (*sizes, *shares, "learning_rate", "steps"):
-            most, allowed = (1, "from 0 to 1") if name in shares else (1e30, "0 or more")
-            if not 0 <= (value := self.chosen(name)) <= most:
-                raise UserError(f"--model.{name} must be {allowed}, not {value}.")
-        choices = {"head": ("dense", "mean"), "scaling": ("range", "standard", "whiten")}
-        for name, known in choices.items():
-            if (value := self.chosen(name)) not in known:
-                raise UserError(f"--model.{name} is one of {', '.join(known)}, not {value!r}.")
-        if min(self.denoising_weights or [0]) < 0:
-            raise UserError("--model.denoising_weights must not be negative.")
+        super().check_options()
+        registry.require("combinators", self.combinator)
+        if self.encoder:
+            registry.require("encoders", self.encoder.partition(":")[0])
+
+    def check_against_data(self) -> None:
         if (self.chosen("augment") or self.flip) and len(self.spec.shape) not in (2, 3):
             raise UserError(
                 f"--model.augment and flip take images, not rows of shape {self.spec.shape}. "

@@ -1,4 +1,4 @@
-"""`RPCAEncoder`: options, phases, scores and baselines."""
+"""`RPCAEncoder`: its phases, scores and baselines."""
 
 import math
 from typing import TYPE_CHECKING, Any, Literal
@@ -11,7 +11,6 @@ from lrframe import (
     Batch,
     DataModule,
     DataSpec,
-    Method,
     Phase,
     UnlabeledDataModule,
     UserError,
@@ -19,9 +18,9 @@ from lrframe import (
 )
 from lrframe_rpca import closing, fitting, losses
 from lrframe_rpca.alignment import Warper
-from lrframe_rpca.checks import check_changes, check_known_parts, check_options
 from lrframe_rpca.detector import Detector
 from lrframe_rpca.network import Encoder
+from lrframe_rpca.options import Options
 from lrframe_rpca.pipeline import Pipeline
 from lrframe_rpca.remixing import remix
 
@@ -32,46 +31,8 @@ _FIT_VALUES = 2**25
 _FIT_ROWS = (64, 50_000)
 
 
-class RPCAEncoder(Method):
-    """Robust PCA: splits each row into a low-rank part and outliers, and scores it.
-
-    Args:
-        rank: The most atoms that the dictionary may have (q). By default, from the data.
-        rank_weight: The weight on the low-rank part (lambda*). By default, from the data.
-        sparsity_weight: The weight on the outliers (lambda). By default, the noise level. Both
-            are in the input's units, or in robust standard deviations if columns are scaled.
-        mask_threshold: How far from the low-rank part an outlier lies, in the input's units.
-            By default, further than noise reaches.
-        false_alarm_rate: The share of normal rows whose score raises the alarm.
-        scale_columns: Centre and scale each column robustly. By default, for rows that are plain
-            vectors, and not for pictures, sound or the non-negative variant.
-        nonnegative: Keep both parts at or above 0, as suits spectra.
-        robust: False gives ordinary PCA of the same rank, as a baseline.
-        video: Rows are a fixed camera's frames in order. By default, true for the video reader.
-        min_contrast: In video, the least default mask threshold, over the scene's contrast.
-        mask_smoothing: In video, the odd side of the window that tidies masks; 1 for none.
-        fit_rows: Evenly spaced rows to fit the dictionary to. By default, up to 128 MB of them.
-        max_iterations: The batch solver's limit.
-        layers: Solver steps in the encoder (T).
-        loss: `unsupervised` minimises the objective; `solver` imitates the exact solver; `clean`
-            learns from known low-rank parts; `separation` learns both parts freely from those;
-            `alignment` minimises the objective over a warp for each image too. By default,
-            `clean` if the data has known parts, and else `unsupervised`.
-        adapt_dictionary: Train the dictionary (U) with the encoder.
-        learn_matrices: Give each layer its own H and W, not only its own thresholds and steps.
-        remix_pitch: For separation, train on new pairs of music and voice, the voice moved in pitch
-            by up to this share. By default, on the mixtures as they are.
-        warp: The family of warps for alignment.
-        max_coordinates: Estimate codes from a random subset of this many values in each row.
-        projection: `encoder` uses it alone and `exact` the solver alone. `auto` lets the solver
-            finish the rows that the encoder leaves short, unless it learnt from known parts.
-        update: Go on learning the dictionary while predicting: `closed_form` solves for it, and
-            `recursive` improves it an atom at a time. By default, only score.
-        forgetting: The weight of the past after each row (g). By default, 1 - 1/fit_rows.
-        update_every: Rows between updates of the dictionary.
-        learning_rate: Adam's learning rate, which falls to 0 over the run.
-        steps: The length of the encoder's training, unless --trainer.max_steps is given.
-    """
+class RPCAEncoder(Options):
+    """Robust PCA: splits each row into a low-rank part and outliers, and scores it."""
 
     accepts_missing = True
     accepts_resized = False
@@ -79,83 +40,13 @@ class RPCAEncoder(Method):
     monitor = ("auroc", "max")
     control = "pca"
 
-    def __init__(
-        self,
-        rank: int | None = None,
-        rank_weight: float | None = None,
-        sparsity_weight: float | None = None,
-        mask_threshold: float | None = None,
-        false_alarm_rate: float = 0.01,
-        scale_columns: bool | None = None,
-        nonnegative: bool = False,
-        robust: bool = True,
-        video: bool | None = None,
-        min_contrast: float = 0.4,
-        mask_smoothing: int = 5,
-        fit_rows: int | None = None,
-        max_iterations: int = 500,
-        layers: int = 3,
-        loss: Literal["unsupervised", "solver", "clean", "separation", "alignment"] | None = None,
-        adapt_dictionary: bool = False,
-        learn_matrices: bool = False,
-        remix_pitch: float | None = None,
-        warp: Literal["translation", "similarity", "affine"] = "similarity",
-        max_coordinates: int | None = None,
-        projection: Literal["auto", "encoder", "exact"] = "auto",
-        update: Literal["closed_form", "recursive"] | None = None,
-        forgetting: float | None = None,
-        update_every: int = 1,
-        learning_rate: float = 0.03,
-        steps: int = 300,
-    ) -> None:
-        super().__init__()
-        self.rank = rank
-        self.rank_weight = rank_weight
-        self.sparsity_weight = sparsity_weight
-        self.mask_threshold = mask_threshold
-        self.false_alarm_rate = false_alarm_rate
-        self.scale_columns = scale_columns
-        self.nonnegative = nonnegative
-        self.robust = robust
-        self.video = video
-        self.min_contrast = min_contrast
-        self.mask_smoothing = mask_smoothing
-        self.fit_rows = fit_rows
-        self.max_iterations = max_iterations
-        self.layers = layers
-        self.loss = loss
-        self.adapt_dictionary = adapt_dictionary
-        self.learn_matrices = learn_matrices
-        self.remix_pitch = remix_pitch
-        self.warp = warp
-        self.max_coordinates = max_coordinates
-        self.projection = projection
-        self.update = update
-        self.forgetting = forgetting
-        self.update_every = update_every
-        self.learning_rate = learning_rate
-        self.steps = steps
-
-    @property
-    def is_video(self) -> bool:
-        return self.spec.info.get("kind") == "video" if self.video is None else self.video
-
-    @property
-    def is_centered(self) -> bool:
-        plain = len(self.spec.shape) == 1 and self.spec.info.get("kind") != "sound"
-        return plain and not self.nonnegative if self.scale_columns is None else self.scale_columns
-
-    @property
-    def needs_clean(self) -> bool:
-        return self.facts.get("loss") in ("clean", "separation")
-
     def _projection(self) -> Literal["refined", "encoder", "exact"]:
         if self.projection == "auto":
             return "encoder" if self.needs_clean else "refined"
         return self.projection
 
     def build(self, spec: DataSpec) -> None:
-        check_options(self)
+        self.check_shape(spec.shape)
         separates = self.loss == "separation"
         self.pipeline = Pipeline(
             Encoder(
@@ -178,7 +69,7 @@ class RPCAEncoder(Method):
     def prepare(self, data: DataModule) -> None:
         rows, index, clean = data.rows["train"], self.fit_index(), None
         self.facts["loss"] = self.loss or ("clean" if "clean" in rows.extras else "unsupervised")
-        check_known_parts(self, rows)
+        self.check_known_parts(rows)
         self.pipeline.projection = self._projection()
         if self.needs_clean:
             clean = torch.as_tensor(rows.extras["clean"][index], dtype=torch.float32)
@@ -229,8 +120,9 @@ class RPCAEncoder(Method):
         self.facts |= closing.calibrate(self, x.to(self.device))
 
     def loaded(self, changed: list[str]) -> None:
-        check_changes(self, changed)
         if "mask_threshold" in changed:
+            if self.mask_threshold is None:
+                raise UserError("to find --model.mask_threshold from the data needs a new fit.")
             self.facts |= closing.set_mask_threshold(self)
         if "false_alarm_rate" in changed:
             self.facts |= closing.set_alarm(self)

@@ -209,4 +209,4 @@ class Encoder(nn.Module):
             self.step_sizes[:] = self.boost[:] = longer
             return float(self.objective(x, self(x)).sum(dtype=torch.float64))
 
-        loss(min(product((typical, typical[:0]), range(7), (0.0, 0.4)), key=loss))
+        loss(min(product((typical, typical.new_empty(0)), range(7), (0.0, 0.4)), key=loss))

@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from lrframe import distributed as distributed
     from lrframe import nn as nn
     from lrframe import registry as registry
+    from lrframe import testing as testing
     from lrframe.checkpoint import load as load
     from lrframe.data.base import DataModule as DataModule
     from lrframe.data.loaders import Batch as Batch
@@ -18,8 +19,10 @@ if TYPE_CHECKING:
     from lrframe.data.sources import read as read
     from lrframe.data.spec import DataSpec as DataSpec
     from lrframe.errors import UserError as UserError
+    from lrframe.errors import configuring as configuring
     from lrframe.estimator import Estimator as Estimator
     from lrframe.method import Method as Method
+    from lrframe.options import Range as Range
     from lrframe.output.export import export as export
     from lrframe.phase import Phase as Phase
 
@@ -33,17 +36,19 @@ _HOMES = {
     "Estimator": "estimator",
     "Method": "method",
     "Phase": "phase",
+    "Range": "options",
     "ReadOptions": "data.options",
     "Rows": "data.rows",
     "SemiSupervisedDataModule": "data.modules",
     "SourceTargetDataModule": "data.modules",
     "UnlabeledDataModule": "data.modules",
     "UserError": "errors",
+    "configuring": "errors",
     "export": "output.export",
     "load": "checkpoint",
     "read": "data.sources",
 }
-_MODULES = ("distributed", "nn", "registry")
+_MODULES = ("distributed", "nn", "registry", "testing")
 
 
 def __getattr__(name: str) -> Any:

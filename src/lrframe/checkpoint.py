@@ -45,7 +45,8 @@ def write(contents: dict[str, Any], path: Path) -> None:
         ) from error
 
 
-def read(path: Path) -> dict[str, Any]:
+def unpack(path: Path) -> Any:
+    """The tensors and plain values in any checkpoint."""
     if not path.is_file():
         raise UserError(f"no checkpoint file at {path}. A run's model is <run_dir>/model.ckpt.")
     try:
@@ -54,11 +55,15 @@ def read(path: Path) -> dict[str, Any]:
             if ZipFile(file).testzip() is not None:
                 raise BadZipFile
             file.seek(0)
-            contents = torch.load(file, map_location="cpu", weights_only=True)
+            return torch.load(file, map_location="cpu", weights_only=True)
     except PermissionError:
         raise
     except _DAMAGE:
         raise UserError(f"{path} is damaged, or is not an lrframe checkpoint.") from None
+
+
+def read(path: Path) -> dict[str, Any]:
+    contents = unpack(path)
     if not isinstance(contents, dict) or "lrframe" not in contents:
         raise UserError(f"{path} is not an lrframe checkpoint.")
     head = contents["lrframe"]
@@ -67,25 +72,31 @@ def read(path: Path) -> dict[str, Any]:
             f"{path} has format {head['format']}, from lrframe {head['version']}. "
             f"This version reads formats up to {FORMAT}: upgrade lrframe."
         )
-    # The command's parser would import whatever such a key names.
-    if "class_path" in repr([head, contents["state_dict"]["_extra_state"]["data"]]):
+    if _names_a_class([head, contents["state_dict"]["_extra_state"]["data"]]):
         raise UserError(f"{path} names an import path, which no lrframe checkpoint does.")
     return contents
+
+
+def _names_a_class(value: Any) -> bool:
+    """Whether the command's parser would import something. It also parses text as YAML."""
+    if isinstance(value, dict):
+        return "class_path" in value or _names_a_class(list(value.values()))
+    if isinstance(value, list | tuple):
+        return any(map(_names_a_class, value))
+    return isinstance(value, str) and "class_path" in value and ":" in value
 
 
 def restore(model: "Method", contents: dict[str, Any]) -> None:
     """Give a newly made method the saved state."""
     saved = contents["lrframe"]["options"]
     changed = [name for name, value in model.options.items() if saved.get(name, value) != value]
-    try:
-        model.load_state_dict(contents["state_dict"])
-    except RuntimeError as error:
-        if not changed:
-            raise
+    if fixed := [name for name in changed if name not in model.adjustable]:
         raise UserError(
-            f"the saved weights do not fit another value of {', '.join(changed)}. "
-            "Leave it as it was, or train again."
-        ) from error
+            f"another --model.{fixed[0]} needs a new fit. A trained model can change "
+            f"{', '.join(model.adjustable) or 'no option'}."
+        )
+    model.check_options()
+    model.load_state_dict(contents["state_dict"])
     model.loaded(changed)
 
 
@@ -116,7 +127,7 @@ class AtomicCheckpointIO(CheckpointIO):
     def load_checkpoint(
         self, path: str | Path, map_location: Any = None, weights_only: bool | None = None
     ) -> dict[str, Any]:
-        return read(Path(path))
+        return dict(unpack(Path(path)))
 
     def remove_checkpoint(self, path: str | Path) -> None:
         Path(path).unlink(missing_ok=True)

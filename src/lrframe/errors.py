@@ -43,8 +43,10 @@ def configuring(what: str) -> Iterator[None]:
     """Turn a constructor's complaint about free-form options into an error that names them."""
     try:
         yield
-    except TypeError as error:
-        raise UserError(f"{what}: {error}") from error
+    except UserError:
+        raise
+    except (TypeError, ValueError, RuntimeError) as error:
+        raise UserError(f"{what} cannot be used: {error}") from error
 
 
 @contextmanager

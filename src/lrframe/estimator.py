@@ -18,15 +18,7 @@ from lrframe.data.readers.objects import as_array
 from lrframe.errors import UserError, unknown
 from lrframe.method import Method
 from lrframe.options import option_names
-from lrframe.quiet import quiet_lightning
-
-_TRAINER: dict[str, Any] = {
-    "devices": 1,
-    "logger": False,
-    "enable_checkpointing": False,
-    "enable_model_summary": False,
-    "enable_progress_bar": False,
-}
+from lrframe.quiet import SILENT_TRAINER, quiet_lightning
 
 
 def _solves(*tasks: str) -> Callable[["Estimator"], bool]:
@@ -98,7 +90,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         data.given_seed = self.random_state or 0
         trained = cls(**self._options)
         with isolate_rng(), quiet_lightning():
-            L.Trainer(**_TRAINER | (self.trainer or {})).fit(trained, data)
+            L.Trainer(**SILENT_TRAINER | (self.trainer or {})).fit(trained, data)
             # A fresh copy holds neither the trainer nor the training rows.
             self.model_ = cls(**self._options)
             self.model_.load_state_dict(trained.state_dict())

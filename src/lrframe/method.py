@@ -1,7 +1,7 @@
 """`Method`: what a plugin implements, and what a trained model can do."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
@@ -17,7 +17,7 @@ from lrframe.data.rows import Rows
 from lrframe.data.sources import Source, read_like
 from lrframe.data.spec import DataSpec
 from lrframe.errors import UserError
-from lrframe.options import option_names, plain
+from lrframe.options import Range, check_values, option_names, plain
 from lrframe.output.kinds import in_kind
 from lrframe.training import PhasedModule
 
@@ -42,6 +42,10 @@ class Method(PhasedModule):
     """Whether images of another size may be resized without the user asking."""
     files: ClassVar[tuple[str, ...]] = ()
     """The options that name a file to train from. Its contents are part of a run's identity."""
+    ranges: ClassVar[Mapping[Range, Sequence[str]]] = {}
+    """The numbers that options may take. An option annotated as a `Literal` needs no entry."""
+    adjustable: tuple[str, ...] = ()
+    """The options that a trained model can change. `loaded` reacts to them."""
     scored: tuple[str, ...] = ("prediction",)
     """The outputs that `score` needs."""
     monitor: ClassVar[tuple[str, Literal["min", "max"]] | None] = None
@@ -59,6 +63,10 @@ class Method(PhasedModule):
         self._held: list[tuple[Outputs, Tensor]] = []
 
     # What a plugin implements.
+
+    def check_options(self) -> None:
+        """Refuse what is wrong whatever the data. This runs before any is read."""
+        check_values(self, self.ranges)
 
     def build(self, spec: DataSpec) -> None:
         """Make the networks. Also runs on loading, so it reads no data and downloads nothing."""
@@ -178,6 +186,7 @@ class Method(PhasedModule):
 
     def attach(self, data: DataModule) -> None:
         """Read the data and, unless the model is already built, build and prepare it."""
+        self.check_options()
         data.setup("fit")
         self.data = data
         for rows in data.given.values():

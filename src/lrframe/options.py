@@ -1,25 +1,85 @@
-"""Constructor options as plain values, which is how checkpoints and run folders hold them."""
+"""A constructor's options: their names, their allowed values, and their plain form for saving."""
 
 import inspect
+import math
+import operator
 import os
-from typing import Any
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from types import NoneType
+from typing import Any, Literal, Union, get_args, get_origin
 
 import numpy as np
 
 from lrframe.errors import UserError
 
+_TESTS = {
+    "at_least": operator.ge,
+    "above": operator.gt,
+    "at_most": operator.le,
+    "below": operator.lt,
+}
 
-def option_names(cls: type) -> list[str]:
+
+@dataclass(frozen=True)
+class Range:
+    """The finite numbers that an option, or each item of it, may take."""
+
+    at_least: float | None = None
+    above: float | None = None
+    at_most: float | None = None
+    below: float | None = None
+
+    def __contains__(self, value: float) -> bool:
+        limits = self._limits().items()
+        return math.isfinite(value) and all(_TESTS[kind](value, limit) for kind, limit in limits)
+
+    def __str__(self) -> str:
+        return " and ".join(f"{kind.replace('_', ' ')} {n}" for kind, n in self._limits().items())
+
+    def _limits(self) -> dict[str, float]:
+        return {kind: limit for kind, limit in vars(self).items() if limit is not None}
+
+
+def parameters(cls: type) -> dict[str, inspect.Parameter]:
     """The constructor's named parameters, following `**kwargs` into the base classes."""
-    names: list[str] = []
+    found: dict[str, inspect.Parameter] = {}
     for base in cls.__mro__:
         if "__init__" not in vars(base):
             continue
-        parameters = list(inspect.signature(vars(base)["__init__"]).parameters.values())[1:]
-        names += [p.name for p in parameters if p.kind not in (p.VAR_KEYWORD, p.VAR_POSITIONAL)]
-        if not any(p.kind is p.VAR_KEYWORD for p in parameters):
+        own = list(inspect.signature(vars(base)["__init__"]).parameters.values())[1:]
+        for parameter in own:
+            if parameter.kind not in (parameter.VAR_KEYWORD, parameter.VAR_POSITIONAL):
+                found.setdefault(parameter.name, parameter)
+        if not any(parameter.kind is parameter.VAR_KEYWORD for parameter in own):
             break
-    return list(dict.fromkeys(names))
+    return found
+
+
+def option_names(cls: type) -> list[str]:
+    return list(parameters(cls))
+
+
+def check_values(model: object, ranges: Mapping[Range, Sequence[str]]) -> None:
+    """Refuse an option outside its range, or outside the `Literal` that annotates it."""
+    for name, parameter in parameters(type(model)).items():
+        value, choices = getattr(model, name), _choices(parameter.annotation)
+        if choices and value not in choices:
+            known = ", ".join(str(choice) for choice in choices if choice is not None)
+            raise UserError(f"--model.{name} must be one of {known}, not {value!r}.")
+    for allowed, names in ranges.items():
+        for name in names:
+            value = getattr(model, name)
+            if value is not None and not all(item in allowed for item in np.ravel(value)):
+                raise UserError(f"--model.{name} must be {allowed}, not {value}.")
+
+
+def _choices(annotation: Any) -> list[Any]:
+    """The values of a `Literal`, perhaps with None. Empty for any other type."""
+    kinds = get_args(annotation) if get_origin(annotation) is Union else (annotation,)
+    if not all(kind is NoneType or get_origin(kind) is Literal for kind in kinds):
+        return []
+    return [choice for kind in kinds for choice in get_args(kind) or [None]]
 
 
 def plain(value: Any, name: str) -> Any:

@@ -1,5 +1,7 @@
 """Everything that is found by name through entry points. Standard library only."""
 
+import sys
+from collections.abc import Iterator
 from functools import cache
 from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
@@ -9,8 +11,8 @@ from lrframe.errors import UserError, listing, unknown
 
 
 @cache
-def _entries(group: str) -> frozenset[EntryPoint]:
-    return frozenset(entry_points(group=f"lrframe.{group}"))
+def _entries(group: str) -> tuple[EntryPoint, ...]:
+    return tuple(entry_points(group=f"lrframe.{group}"))
 
 
 def names(group: str) -> list[str]:
@@ -18,19 +20,33 @@ def names(group: str) -> list[str]:
     return sorted({entry.name for entry in _entries(group)})
 
 
-def load(group: str, name: str) -> Any:
-    """Import what is registered as `name` in the entry-point group `lrframe.<group>`."""
+def require(group: str, name: str) -> EntryPoint:
+    """The one entry with that name. Imports nothing."""
     kind = group.removesuffix("s")
     found = [entry for entry in _entries(group) if entry.name == name]
     if not found:
         raise unknown(kind, name, names(group))
     if len(found) > 1:
-        claims = listing(sorted(entry.value for entry in found))
-        raise UserError(f"the {kind} name {name!r} is claimed by {claims}. Uninstall one.")
+        raise _contested(kind, name, [_package(entry) for entry in found])
+    return found[0]
+
+
+def load(group: str, name: str) -> Any:
+    """Import what is registered as `name` in the entry-point group `lrframe.<group>`."""
+    entry = require(group, name)
     try:
-        return found[0].load()
-    except ImportError as error:
-        raise UserError(f"the {kind} {name!r} cannot be imported: {error}") from error
+        return entry.load()
+    except (Exception, SystemExit) as error:  # importing runs the plugin's code
+        raise _broken(entry, error) from error
+
+
+def faults(group: str) -> Iterator[UserError]:
+    """What is wrong in a group. Imports the entries of other packages, and none of lrframe's."""
+    for name in sorted({entry.name for entry in _entries(group) if _package(entry) != "lrframe"}):
+        try:
+            load(group, name)
+        except UserError as fault:
+            yield fault
 
 
 def name_of(group: str, cls: type) -> str:
@@ -47,8 +63,48 @@ def bundled_configs() -> Path:
     return package / "configs" if (package / "configs").is_dir() else package.parents[1] / "configs"
 
 
-def configs() -> dict[str, Path]:
-    """Every config by name. An entry point is a function that gives a folder of `*/*.yaml`."""
-    folders = [Path(load("configs", name)()) for name in names("configs")]
-    files = sorted(file for folder in folders for file in folder.glob("*/*.yaml"))
-    return {f"{file.parent.name}/{file.stem}": file for file in files}
+@cache
+def configs() -> dict[str, dict[str, Path]]:
+    """The files of each config name, by package. An entry gives a folder of `*/*.yaml`."""
+    found: dict[str, dict[str, Path]] = {}
+    for entry in _entries("configs"):
+        try:
+            folder = Path(entry.load()())
+        except (Exception, SystemExit) as error:
+            warn(_broken(entry, error))
+            continue
+        for file in folder.glob("*/*.yaml"):
+            found.setdefault(f"{file.parent.name}/{file.stem}", {})[_package(entry)] = file
+    return dict(sorted(found.items()))
+
+
+def config(name: str) -> Path:
+    """The file of the bundled config `<method>/<name>`."""
+    if name not in configs():
+        raise unknown("file or bundled config", name, configs())
+    if len(files := configs()[name]) > 1:
+        raise _contested("config", name, list(files))
+    return next(iter(files.values()))
+
+
+def warn(fault: UserError) -> None:
+    print(f"lrframe: warning: {fault}", file=sys.stderr)
+
+
+def _package(entry: EntryPoint) -> str:
+    return entry.dist.name if entry.dist else entry.value
+
+
+def _broken(entry: EntryPoint, error: BaseException) -> UserError:
+    kind = entry.group.removeprefix("lrframe.").removesuffix("s")
+    return UserError(
+        f"the {kind} {entry.name!r} of the package {_package(entry)!r} cannot be loaded: "
+        f"{type(error).__name__}: {error}"
+    )
+
+
+def _contested(kind: str, name: str, packages: list[str]) -> UserError:
+    return UserError(
+        f"the {kind} name {name!r} is claimed by the packages {listing(sorted(packages))}. "
+        "Uninstall one, or give its entry another name."
+    )

@@ -70,7 +70,7 @@ def test_loss_and_gradients_match(widths, rows, seed):
 
 def test_a_step_of_the_papers_config_is_the_transcriptions():
     widths, lambdas = [6, 5, 4, 3], [10, 1, 0.3, 0.1]
-    options = yaml.safe_load(registry.configs()["ladder/mnist"].read_text())["model"]["init_args"]
+    options = yaml.safe_load(registry.config("ladder/mnist").read_text())["model"]["init_args"]
     model = Ladder(**options | {"hidden": widths[1:-1], "denoising_weights": lambdas})
     rows = torch.rand(24, 2, 3).numpy(), torch.arange(24).numpy() % 3
     model.attach(data := SemiSupervisedDataModule(labeled=rows))

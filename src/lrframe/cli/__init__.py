@@ -1,4 +1,4 @@
-"""The `lrframe` command. Help, version and `list` use the standard library alone."""
+"""The `lrframe` command. Help, version, `list` and `new-plugin` import no torch."""
 
 import argparse
 import sys
@@ -17,6 +17,7 @@ COMMANDS = {
     "compare": ("compare", "fit a method and its baselines over several seeds"),
     "export": ("export", "write a model as ONNX or for torch.export"),
     "list": ("listing", "show the installed methods, data modules, data sets and configs"),
+    "new-plugin": ("new_plugin", "write an installable package with a method of your own"),
 }
 
 _EPILOG = """\

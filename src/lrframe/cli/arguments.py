@@ -7,10 +7,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import lightning as L
 import yaml
 
 from lrframe import checkpoint, registry
-from lrframe.errors import UserError, unknown
+from lrframe.data.base import DataModule
+from lrframe.errors import UserError
+from lrframe.method import Method
 
 GROUPS = {"model": "methods", "data": "datamodules"}
 
@@ -22,6 +25,11 @@ class Arguments:
     classes: dict[str, Any]
     argv: list[str]
     checkpoint: dict[str, Any] | None
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether the model is a LightningModule that knows nothing of lrframe."""
+        return not issubclass(self.classes.get("model", Method), Method)
 
 
 def resolve(argv: list[str]) -> Arguments:
@@ -47,7 +55,13 @@ def resolve(argv: list[str]) -> Arguments:
             if name := _take_class(layer, key):
                 classes[key] = _registered(group, name)
     if "model" in classes and "data" not in classes:
-        classes["data"] = registry.load("datamodules", classes["model"].datamodule)
+        classes["data"] = _usual_data_module(classes["model"])
+    if issubclass(classes.get("model", object), Method) and not issubclass(
+        classes["data"], DataModule
+    ):
+        raise UserError(
+            f"{classes['model'].__name__} needs a subclass of lrframe.DataModule as --data."
+        )
     if saved and registry.name_of("methods", classes["model"]) != saved["lrframe"]["method"]:
         raise UserError(f"{known.ckpt_path} holds a {saved['lrframe']['method']}, another method.")
 
@@ -59,11 +73,7 @@ def resolve(argv: list[str]) -> Arguments:
 def _read_config(name: str) -> dict[str, Any]:
     path = Path(name).expanduser()
     if not path.is_file():
-        bundled = registry.configs()
-        key = name.removeprefix("configs/").removesuffix(".yaml")
-        if key not in bundled:
-            raise unknown("file or bundled config", name, bundled)
-        path = bundled[key]
+        path = registry.config(name.removeprefix("configs/").removesuffix(".yaml"))
     try:
         config = yaml.safe_load(path.read_bytes()) or {}
     except yaml.YAMLError as error:
@@ -96,4 +106,14 @@ def _take_class(layer: dict[str, Any], key: str) -> str | None:
 
 def _registered(group: str, name: str) -> Any:
     # LightningCLI users write import paths. Only a registered class can go into a checkpoint.
-    return registry.load(group, name if name in registry.names(group) else name.rpartition(".")[2])
+    found = registry.load(group, name if name in registry.names(group) else name.rpartition(".")[2])
+    base = L.LightningModule if group == "methods" else L.LightningDataModule
+    if not (isinstance(found, type) and issubclass(found, base)):
+        raise UserError(f"{name!r} is registered in lrframe.{group}, but is no {base.__name__}.")
+    return found
+
+
+def _usual_data_module(model: type[L.LightningModule]) -> Any:
+    if model.train_dataloader is not L.LightningModule.train_dataloader:
+        return L.LightningDataModule  # it brings its own data
+    return _registered("datamodules", getattr(model, "datamodule", Method.datamodule))

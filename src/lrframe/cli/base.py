@@ -12,6 +12,7 @@ from typing import Any, ClassVar, NoReturn
 import yaml
 from jsonargparse import set_parsing_settings
 from lightning.fabric.utilities.exceptions import MisconfigurationException
+from lightning.pytorch import LightningDataModule
 from lightning.pytorch.cli import LightningArgumentParser, LightningCLI
 
 from lrframe import checkpoint, registry
@@ -22,15 +23,6 @@ from lrframe.errors import UserError, unknown
 from lrframe.method import Method
 from lrframe.quiet import silence_lightning
 from lrframe.run.cluster import launch_options
-
-_TRAINER_DEFAULTS = {
-    "devices": 1,
-    "enable_model_summary": False,
-    "inference_mode": False,  # so that a method may use gradients while it predicts
-    "num_sanity_val_steps": 0,
-    "use_distributed_sampler": False,
-    "val_check_interval": 0.1,
-}
 
 # Options of `fit` that a config may hold, and that the other commands therefore pass over.
 _FIT_OPTIONS = (
@@ -78,16 +70,29 @@ class Command(LightningCLI):
     model: Method
     datamodule: DataModule
     trains: ClassVar[bool] = False
+    takes_plain: ClassVar[bool] = False
+    usual_trainer: ClassVar[dict[str, Any]] = {
+        "devices": 1,
+        "enable_model_summary": False,
+        "inference_mode": False,  # so that a method may use gradients while it predicts
+        "num_sanity_val_steps": 0,
+        "use_distributed_sampler": False,
+        "val_check_interval": 0.1,
+    }
 
-    def __init__(self, name: str, argv: list[str]) -> None:
+    def __init__(self, name: str, given: arguments.Arguments) -> None:
         silence_lightning()
         warnings.formatwarning = lambda message, *_, **__: f"lrframe: warning: {message}\n"
         # Else a free-form option, which a checkpoint may supply, could name a class to import.
         set_parsing_settings(instantiate_subclass_spec_in_any=False)
         self.name = name
-        given = arguments.resolve(argv)
         self.saved = given.checkpoint
-        if not {"-h", "--help"} & set(argv):
+        if not {"-h", "--help"} & set(given.argv):
+            if given.is_plain and not self.takes_plain:
+                raise UserError(
+                    f"{given.classes['model'].__name__} is a plain LightningModule, which lrframe "
+                    f"can only fit. For `{name}`, make it a subclass of lrframe.Method."
+                )
             if not self.trains and self.saved is None:
                 raise UserError(f"{name} needs a model: give --ckpt_path <run_dir>/model.ckpt.")
             if "model" not in given.classes:
@@ -100,7 +105,7 @@ class Command(LightningCLI):
             self.classes["model"],
             self.classes["data"],
             save_config_callback=None,
-            trainer_defaults=_TRAINER_DEFAULTS,
+            trainer_defaults=self.usual_trainer,
             seed_everything_default=0,
             parser_class=_Parser,
             parser_kwargs={"prog": f"lrframe {name}", "description": COMMANDS[name][1]},
@@ -134,6 +139,8 @@ class Command(LightningCLI):
         # The trainer comes later, because its logger and callbacks depend on the data.
         self.config_init = self.parser.instantiate(self.config)
         self.model, self.datamodule = self.config_init.model, self.config_init.data
+        if isinstance(self.model, Method):
+            self.model.check_options()
         if self.saved is not None and not self.trains:
             checkpoint.restore(self.model, self.saved)
             self.model.require_trained()
@@ -167,7 +174,9 @@ class Command(LightningCLI):
         config: dict[str, Any] = yaml.safe_load(self.parser.dump(self.config, skip_unset=False))
         for key, group in arguments.GROUPS.items():
             name = registry.name_of(group, self.classes[key])
-            config[key] = {"class_path": name, "init_args": config[key]}
+            config[key] = {"class_path": name, "init_args": config.get(key) or {}}
+        if self.classes["data"] is LightningDataModule:  # a plain module brings its own data
+            del config["data"]
         return config
 
 

@@ -12,7 +12,7 @@ from typing import Any
 
 from lightning.pytorch.cli import LightningArgumentParser
 
-from lrframe import registry
+from lrframe.cli.arguments import resolve
 from lrframe.cli.fit import Fit
 from lrframe.errors import Interrupted, UserError, unknown
 from lrframe.files import atomic, write_text
@@ -25,7 +25,7 @@ _STOPPED = "stopped and saved. To carry on, run the same command again."
 
 
 def run(command: str, argv: list[str]) -> None:
-    Compare(command, argv).run()
+    Compare(command, resolve(argv)).run()
 
 
 class Compare(Fit):
@@ -36,10 +36,13 @@ class Compare(Fit):
         add("--baselines", type=list[str] | None, help="Those to run. By default, all.")
 
     def run(self) -> None:
-        method = registry.name_of("methods", type(self.model))
+        method = self.method
+        self._check_request()
         self.datamodule.setup("fit")
         self.model.spec = self.datamodule.spec  # its baselines may depend on the data
-        variants = {method: [], **{name: ["--baseline", name] for name in self._baselines(method)}}
+        if not (baselines := self.config.baselines or list(self.model.baselines())):
+            raise UserError(f"{method} has no baseline to compare it with on such data.")
+        variants = {method: [], **{name: ["--baseline", name] for name in baselines}}
         seeds = range(self.datamodule.seed, self.datamodule.seed + self.config.seeds)
         folder = self._claim(method)
         try:
@@ -56,7 +59,7 @@ class Compare(Fit):
         finally:
             folder.release()
 
-    def _baselines(self, method: str) -> list[str]:
+    def _check_request(self) -> None:
         config, declared = self.config, self.model.baselines()
         if config.baseline or config.ckpt_path:
             raise UserError("compare trains anew: give a --config, no --baseline or --ckpt_path.")
@@ -64,15 +67,12 @@ class Compare(Fit):
             raise UserError("compare starts its own ranks: run it once, with --trainer.devices.")
         if config.seeds < 1:
             raise UserError(f"--seeds must be at least 1, not {config.seeds}.")
-        if not declared:
-            raise UserError(f"{method} has no baseline to compare it with on such data.")
         for name in set(config.baselines or ()) - declared.keys():
             raise unknown("baseline", name, declared)
-        return list(config.baselines or declared)
 
     def _claim(self, method: str) -> RunFolder:
         """A folder of runs. Its default name follows from the comparison, so a rerun finds it."""
-        identity = self._identity(f"a comparison of {method}")
+        identity = self._identity() | {"model": f"a comparison of {method}"}
         identity |= {f"trainer.{k}": self.config.trainer[k] for k in ("max_steps", "max_epochs")}
         digest = hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()[:10]
         path = self.config.run_dir or f"runs/compare-{method.lower()}-{digest}"
@@ -89,7 +89,7 @@ class Compare(Fit):
         argv = [f"--config={folder.config}", f"--run_dir={path}", f"--seed_everything={seed}"]
         if trainer.devices in (1, "1"):
             with redirect_stdout(io.StringIO()):
-                Fit("fit", argv + flags).run()
+                Fit("fit", resolve(argv + flags)).run()
         else:
             _fit_in_new_process(argv + flags)
         results: dict[str, Any] = json.loads(RunFolder(path).results.read_bytes())

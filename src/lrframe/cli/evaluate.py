@@ -1,12 +1,13 @@
 """`lrframe validate` and `lrframe test`: score a saved model. They write nothing."""
 
+from lrframe.cli.arguments import resolve
 from lrframe.cli.base import Command
 from lrframe.errors import UserError
 from lrframe.run.summary import describe_results
 
 
 def run(command: str, argv: list[str]) -> None:
-    cli = Command(command, argv)
+    cli = Command(command, resolve(argv))
     model, data = cli.model, cli.datamodule
     split = "val" if command == "validate" else "test"
     model.checked(data.scoring_split(split, model.spec))

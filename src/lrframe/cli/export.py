@@ -4,6 +4,7 @@ from contextlib import suppress
 
 from lightning.pytorch.cli import LightningArgumentParser
 
+from lrframe.cli.arguments import resolve
 from lrframe.cli.base import Command
 from lrframe.data.rows import Rows
 from lrframe.errors import UserError
@@ -11,7 +12,7 @@ from lrframe.output.export import export
 
 
 def run(command: str, argv: list[str]) -> None:
-    Export(command, argv).run()
+    Export(command, resolve(argv)).run()
 
 
 class Export(Command):

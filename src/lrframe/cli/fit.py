@@ -1,6 +1,8 @@
 """`lrframe fit`: train in a run folder, or carry on with the run that it holds."""
 
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Literal
 
@@ -10,15 +12,18 @@ from lightning.pytorch.loggers import WandbLogger
 from lightning.pytorch.plugins import CheckpointIO
 
 from lrframe import checkpoint, distributed, registry
+from lrframe.cli.arguments import resolve
 from lrframe.cli.base import Command, blaming_options
-from lrframe.data.readers.images import digest
+from lrframe.data.base import DataModule
 from lrframe.data.sources import absolute
 from lrframe.errors import UserError, unknown
+from lrframe.method import Method
 from lrframe.output import writers
 from lrframe.run import loggers
 from lrframe.run.callbacks import KeepBest, SaveLast
 from lrframe.run.cluster import SameRun
-from lrframe.run.folder import RunFolder, new_path, require_same_run
+from lrframe.run.folder import RunFolder, new_path
+from lrframe.run.identity import data_identity, method_identity, named_files, require_same_run
 from lrframe.run.progress import RunProgress
 from lrframe.run.results import write_results
 from lrframe.run.summary import describe_data, describe_results
@@ -28,7 +33,12 @@ _SHAPING = ("precision", "accumulate_grad_batches", "gradient_clip_val", "gradie
 
 
 def run(command: str, argv: list[str]) -> None:
-    Fit(command, argv).run()
+    if (given := resolve(argv)).is_plain:
+        from lrframe.cli.plain import PlainFit
+
+        PlainFit(command, given).run()
+    else:
+        Fit(command, given).run()
 
 
 class Fit(Command):
@@ -68,15 +78,20 @@ class Fit(Command):
         if config.wandb and loggers.wandb_mode(config.wandb) == "online":
             loggers.require_wandb_login()
 
+    @property
+    def method(self) -> str:
+        return registry.name_of("methods", type(self.model))
+
+    def folder(self) -> RunFolder:
+        given = self.config.run_dir
+        return RunFolder(Path(given).expanduser() if given else new_path(self.method))
+
     def run(self) -> None:
-        model, data, config = self.model, self.datamodule, self.config
-        method = registry.name_of("methods", type(model))
-        folder = RunFolder(
-            Path(config.run_dir).expanduser() if config.run_dir else new_path(method)
-        )
+        model, data, config, folder = self.model, self.datamodule, self.config, self.folder()
+        named_files(model)  # a missing one is reported before the data is read
         outputs = folder.outputs(config.save_outputs) if config.save_outputs else None
         data.setup("fit")
-        identity = self._identity(method)
+        identity = self._identity()
         folder.check(identity)
         resume, resumed_at, earlier = self._resume(folder, identity)
         if outputs:
@@ -111,15 +126,10 @@ class Fit(Command):
         settings: dict[str, Any],
         resume: Path | None,
     ) -> dict[str, Any] | None:
-        trainer, status = self.trainer, 1
-        try:
-            if trainer.is_global_zero:
-                folder.claim(identity, settings)
-            if getattr(trainer.strategy, "_start_method", None) == "popen":
-                self._save_last.listen()  # or the ranks that this one starts would outlive it
+        trainer, results = self.trainer, None
+        with self._holding(folder, identity, settings):
             with blaming_options():
                 trainer.fit(self.model, datamodule=self.datamodule, ckpt_path=resume)
-            results = None
             if trainer.is_global_zero:
                 self.model.to(trainer.strategy.root_device)
                 with distributed.alone():
@@ -127,29 +137,35 @@ class Fit(Command):
                     results = write_results(self.model, self.datamodule, folder, outputs)
                 if self.config.wandb_model:
                     loggers.log_model(trainer.loggers, folder.model, results)
+        return results
+
+    @contextmanager
+    def _holding(
+        self, folder: RunFolder, identity: dict[str, Any], settings: dict[str, Any]
+    ) -> Iterator[None]:
+        """Keep the folder, and any W&B run, for as long as the training lasts."""
+        trainer, status = self.trainer, 1
+        try:
+            if trainer.is_global_zero:
+                folder.claim(identity, settings)
+            if getattr(trainer.strategy, "_start_method", None) == "popen":
+                self._save_last.listen()  # or the ranks that this one starts would outlive it
+            yield
             status = 0
-            return results
         finally:
             folder.release()
             loggers.finish_wandb(trainer.loggers, status)
 
-    def _identity(self, method: str) -> dict[str, Any]:
-        """What makes a run this run. Where the data lies does not matter; what it holds does."""
-        data, recipe = self.datamodule, self.datamodule.recipe()
-        identity = {"model": method, "data": recipe["name"], "seed_everything": data.seed}
-        identity |= {f"model.{name}": value for name, value in self.model.options.items()}
-        for name in self.model.files:
-            if path := getattr(self.model, name):
-                identity[f"model.{name}"] = f"a file with the digest {digest([_file(path)])[:12]}"
-        for name, value in recipe["options"].items():
-            if name in data.splits:
-                rows = data.given.get(name)
-                identity[f"contents.{name}"] = None if rows is None else rows.fingerprint
-            elif name != "root":
-                identity[f"data.{name}"] = value
-        identity |= {f"trainer.{name}": self.config.trainer[name] for name in _SHAPING}
+    def _identity(self) -> dict[str, Any]:
+        config, data = self.config, registry.name_of("datamodules", type(self.datamodule))
+        identity = {"model": self.method, "data": data, "seed_everything": config.seed_everything}
+        identity |= self._learning() | {f"trainer.{key}": config.trainer[key] for key in _SHAPING}
         as_saved: dict[str, Any] = json.loads(json.dumps(identity))
         return as_saved
+
+    def _learning(self) -> dict[str, Any]:
+        """The model's and the data's part in the identity."""
+        return method_identity(self.model) | data_identity(self.datamodule)
 
     def _resume(
         self, folder: RunFolder, identity: dict[str, Any]
@@ -173,17 +189,20 @@ class Fit(Command):
         config = self.plain_config()
         for name in ("run_dir", "ckpt_path", "baseline"):
             del config[name]
-        for name in self.model.files:
-            if path := getattr(self.model, name):
-                config["model"]["init_args"][name] = str(_file(path))
-        options = config["data"]["init_args"]
-        for name in self.datamodule.splits:
-            options[name] = options[name] and absolute(options[name])
-        if not options["root"].startswith("~"):
-            options["root"] = str(Path(options["root"]).absolute())
+        self._make_paths_absolute(config)
         defaults = self.parser.get_defaults().trainer
         config["trainer"] = {k: v for k, v in config["trainer"].items() if v != defaults[k]}
         return config
+
+    def _make_paths_absolute(self, config: dict[str, Any]) -> None:
+        if isinstance(self.model, Method):
+            config["model"]["init_args"] |= {k: str(v) for k, v in named_files(self.model).items()}
+        if isinstance(self.datamodule, DataModule):
+            options = config["data"]["init_args"]
+            for name in self.datamodule.splits:
+                options[name] = options[name] and absolute(options[name])
+            if not options.get("root", "~").startswith("~"):
+                options["root"] = str(Path(options["root"]).absolute())
 
     def _make_trainer(
         self, folder: RunFolder, identity: dict[str, Any], settings: dict[str, Any], step: int
@@ -197,10 +216,12 @@ class Fit(Command):
                 loggers.wandb_logger(folder.path, folder.id, config.project, mode, settings)
             )
         self._save_last = SaveLast(folder.last, config.checkpoint_seconds, identity)
-        callbacks += [SameRun(identity, step), self._save_last, KeepBest()]
-        has_bar = any(isinstance(callback, ProgressBar) for callback in callbacks)
-        if config.trainer.enable_progress_bar is not False and not has_bar:
-            callbacks.append(RunProgress())
+        callbacks += [SameRun(identity, step), self._save_last]
+        if isinstance(self.model, Method):
+            callbacks.append(KeepBest())
+            has_bar = any(isinstance(callback, ProgressBar) for callback in callbacks)
+            if config.trainer.enable_progress_bar is not False and not has_bar:
+                callbacks.append(RunProgress())
         if not any(isinstance(plugin, CheckpointIO) for plugin in plugins):
             plugins.append(checkpoint.AtomicCheckpointIO())
         return self.instantiate_trainer(
@@ -210,9 +231,3 @@ class Fit(Command):
             default_root_dir=config.trainer.default_root_dir or folder.path,
             enable_checkpointing=any(isinstance(callback, Checkpoint) for callback in callbacks),
         )
-
-
-def _file(text: str) -> Path:
-    if not (path := Path(text).expanduser()).is_file():
-        raise UserError(f"no such file: {text}")
-    return path.absolute()

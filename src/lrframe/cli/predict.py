@@ -7,6 +7,7 @@ from typing import Any, cast
 import lightning as L
 from lightning.pytorch.cli import LightningArgumentParser
 
+from lrframe.cli.arguments import resolve
 from lrframe.cli.base import Command
 from lrframe.data.loaders import EvaluationLoader
 from lrframe.data.rows import Rows
@@ -16,7 +17,7 @@ from lrframe.output import writers
 
 
 def run(command: str, argv: list[str]) -> None:
-    Predict(command, argv).run()
+    Predict(command, resolve(argv)).run()
 
 
 class Predict(Command):
@@ -42,6 +43,8 @@ class Predict(Command):
         saved = config.save_model and self.destination("save_model")
         if saved and saved.resolve() == output.resolve():
             raise UserError("--save_model would replace --output. Choose another name.")
+        if output.suffix:
+            writers.by_suffix(output)  # a wrong one is reported before the data is read
         rows = model.read(config.input, self.datamodule.read_options)
         writers.choose(output, rows)
         trainer = self.instantiate_trainer(

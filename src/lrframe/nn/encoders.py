@@ -30,7 +30,7 @@ def build_encoder(name: str, shape: Sequence[int], **options: Any) -> Encoder:
     """Make the registered encoder `name` or `name:variant`, such as `timm:resnet18`."""
     name, _, variant = name.partition(":")
     make = registry.load("encoders", name)
-    with configuring(f"encoder_options for {name!r}"):
+    with configuring(f"the options {options} of the encoder {name!r}"):
         encoder: Encoder = make(shape, *filter(None, [variant]), **options)
     return encoder
 

@@ -27,12 +27,16 @@ class Scale(nn.Module):
         self.offset.fill_(low.min())
         self.spread.fill_(high.max() - low.min() if high.max() > low.min() else 1)
 
-    def fit_standard(self, rows: Rows) -> None:
-        """Give each feature zero mean and unit variance, as suits the columns of a table."""
+    def fit_standard(self, rows: Rows) -> Tensor:
+        """Give each feature zero mean and unit variance, as suits the columns of a table.
+
+        Returns which features vary. The others keep a spread of 1.
+        """
         low, high = self._survey(rows)
         squares = sum((x.double() - self.mean).square().nansum(0) for x in rows.batches())
         self.offset.copy_(self.mean)
         self.spread.copy_(torch.where(high > low, (squares / self._count).sqrt(), 1))
+        return high > low
 
     def _survey(self, rows: Rows) -> tuple[Tensor, Tensor]:
         """Set the mean, and give each feature's least and greatest value."""

@@ -31,15 +31,19 @@ _HARMLESS = r"(?i)^[+-]?(\d*[.,]?\d*|[\d.,]+e[+-]?\d+)$"
 
 def choose(path: Path, rows: Rows) -> Writer:
     """The writer for a path: by its suffix, or the source's own for a folder."""
+    return by_suffix(path) if path.suffix or rows.writer is None else rows.writer
+
+
+def by_suffix(path: Path) -> Writer:
     suffix = path.suffix[1:].lower()
-    if suffix in registry.names("writers") and not path.is_dir():
-        writer: Writer = registry.load("writers", suffix)
-        return writer
-    if suffix or rows.writer is None:
+    if suffix not in registry.names("writers") or path.is_dir():
         endings = ", ".join(f".{name}" for name in registry.names("writers"))
-        folder = ", or a folder with no suffix" if rows.writer else ""
-        raise UserError(f"cannot write {path}: the output is a file ending in {endings}{folder}.")
-    return rows.writer
+        raise UserError(
+            f"cannot write {path}: the output is a file ending in {endings} or, for images, video "
+            "and sound, a folder with no suffix."
+        )
+    writer: Writer = registry.load("writers", suffix)
+    return writer
 
 
 @contextmanager

@@ -12,6 +12,7 @@ from filelock import FileLock, Timeout
 
 from lrframe.errors import UserError
 from lrframe.files import remove_drafts, write_text
+from lrframe.run.identity import require_same_run
 
 _LOCK = ".lock"
 
@@ -20,28 +21,6 @@ def new_path(method: str) -> Path:
     return (
         Path("runs") / f"{method.lower()}-{time.strftime('%Y%m%d-%H%M%S')}-{uuid.uuid4().hex[:4]}"
     )
-
-
-def require_same_run(where: Path, saved: dict[str, Any], now: dict[str, Any]) -> None:
-    """Refuse, by name, any difference between two runs' identities but a greater length."""
-    changes = []
-    for name, new in now.items():
-        old = saved.get(name, new)  # an option added since then has the behaviour of its default
-        if old == new or (name == "steps" and new >= old):
-            continue
-        if name.startswith("contents."):
-            what = "is no longer given" if new is None else "is new" if old is None else "differs"
-            changes.append(f"the data in --data.{name.removeprefix('contents.')} {what}")
-        elif name == "steps":
-            changes.append(f"it was {old} steps long (--trainer.max_steps), now only {new}")
-        else:
-            changes.append(f"--{name} was {old!r}, now {new!r}")
-    if changes:
-        shown = changes[:1] if saved["model"] != now["model"] else changes[:8]
-        raise UserError(
-            f"{where} holds a different run: {'; '.join(shown)}. "
-            "Undo the change to carry on with it, or start anew in another --run_dir."
-        )
 
 
 class RunFolder:
