@@ -11,7 +11,7 @@ test: .venv/.installed-dev
 
 gpu: .venv/.installed-dev
 	$(BIN)/pytest -m gpu
-	$(BIN)/python -m benchmarks.core.steps
+	$(BIN)/python -m benchmarks full core.steps
 
 lint: .venv/.installed-dev
 	$(BIN)/ruff check .

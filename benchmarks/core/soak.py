@@ -1,21 +1,17 @@
-"""Kill each method's fit at random moments, start it again, and compare with an unbroken run.
+"""Kill each method's fit at random moments, start it again, and compare with an unbroken run."""
 
-python benchmarks/core/soak.py [--kills 25]
-"""
-
-import argparse
 import contextlib
 import io
 import json
 import multiprocessing
 import random
 import sys
-import tempfile
 import time
-from pathlib import Path
 
 import torch
 
+from benchmarks.core.jobs import write_jobs
+from benchmarks.results import Result, benchmark
 from lrframe.cli import main
 
 # A fork of a process that has done the imports starts at once, so kills fall in the run itself.
@@ -86,17 +82,16 @@ def outcome(folder):
     }
 
 
-if __name__ == "__main__":
-    from jobs import write_jobs
+@benchmark(slow=True)
+def kills(run):
+    """Kills.
 
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--kills", type=int, default=25)
-    parser.add_argument("--steps", type=int, default=300)
-    arguments, lost = parser.parse_args(), False
-    with tempfile.TemporaryDirectory() as scratch:
-        for method, job in write_jobs(Path(scratch)).items():
-            struck, differing = soak(job, Path(scratch, method), arguments.kills, arguments.steps)
-            print(f"{method}: {len(struck)} kills, at steps {struck}")
-            print(f"  differs in {differing or 'nothing'}", flush=True)
-            lost |= bool(differing)
-    sys.exit(lost)
+    Each fit saves after every step, so that many kills fall inside a write. It gets SIGKILL at 25
+    random moments, the last in its closing step or results, and is started again each time. The
+    figure counts what then differs from an unbroken run: weights, metrics, results, list of files.
+    """
+    for method, job in write_jobs(run.scratch).items():
+        struck, differing = soak(job, run.scratch / method, kills=25, steps=100)
+        yield Result(f"`{method}/default`", [len(differing)], note=f"{len(struck)} kills").at_most(
+            0
+        )

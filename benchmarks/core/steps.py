@@ -1,17 +1,5 @@
-"""Each method's training step through `lrframe fit`, beside a plain transcription of it.
+"""Each method's training step through `lrframe fit`, beside a plain transcription of it."""
 
-python -m benchmarks.core.steps [--device cpu] [--compile]
-
-The data is random, in the papers' shapes. Without a GPU, the default device skips it all.
-"""
-
-import argparse
-import contextlib
-import io
-import tempfile
-import time
-
-import lightning as L
 import numpy as np
 import torch
 import torch.nn.functional as F
@@ -19,36 +7,11 @@ from torch import nn
 
 from benchmarks.dscnet.plain import pretrain
 from benchmarks.ladder.plain import PlainLadder
+from benchmarks.results import Result, benchmark
 from benchmarks.rsd.plain import plain_rsd
-from lrframe.cli import main
+from benchmarks.running import Stopwatch, fit_command
 
-WARM_UP, TIMED = 50, 40
-
-
-def now():
-    if torch.cuda.is_available():
-        torch.cuda.synchronize()
-    return time.perf_counter()
-
-
-class Stopwatch(L.Callback):
-    """Times the run's last steps, from start to start so that all overhead counts."""
-
-    seconds, compiled = 0.0, False
-
-    def on_train_start(self, trainer, model):
-        if self.compiled:
-            model.training_step = torch.compile(model.training_step)
-
-    def on_train_batch_start(self, trainer, *_):
-        left = trainer.max_steps - 1 - trainer.global_step
-        if left == TIMED:
-            self.start = now()
-        elif left == 0:
-            Stopwatch.seconds = (now() - self.start) / TIMED
-
-
-# Each job gives its data, its flags, and the plain network with its loss.
+# Each job gives its data, its config and flags, and the plain network with its loss.
 
 
 def ladder(rng):
@@ -59,7 +22,7 @@ def ladder(rng):
         network.track(x[:100])
         return network.loss(x[:100], y[:100], x[torch.randint(1000, (100,))])[0]
 
-    return x, y, ["--config=ladder/mnist", "--data.labeled={}", "--data.test=null"], network, loss
+    return x, y, ["ladder/mnist", "--data.labeled={}", "--data.test=null"], network, loss
 
 
 def rpca(rng):
@@ -78,7 +41,7 @@ def rpca(rng):
         s = (x - o) @ network.H.T
         return ((x - s @ u.T - o).square().sum() + s.square().sum()) / 2 + 0.1 * o.abs().sum()
 
-    return x, np.zeros(1000), ["--config=rpca/default", "--data.train={}"], network, loss
+    return x, np.zeros(1000), ["rpca/default", "--data.train={}"], network, loss
 
 
 def dscnet(rng):
@@ -92,7 +55,7 @@ def dscnet(rng):
         errors = (x[:, None] - decoder(expressed)).square().sum() + (z - expressed).square().sum()
         return errors + c.square().sum()
 
-    flags = ["--config=dscnet/orl", "--data.train={}", "--model.pretrain_steps=0"]
+    flags = ["dscnet/orl", "--data.train={}", "--model.pretrain_steps=0"]
     return x, np.arange(400) % 40, flags, network, loss
 
 
@@ -109,46 +72,39 @@ def rsd(rng):
         distance, mismatch = plain_rsd(source, target.square())  # unlike, or the gradient is NaN
         return F.l1_loss(head(source)[:, 0], y[index[0]]) + 0.001 * (distance + 0.1 * mismatch)
 
-    flags = ["--config=rsd/default", "--data.source={}", "--data.target={}", "--model.adapt=always"]
+    flags = ["rsd/default", "--data.source={}", "--data.target={}", "--model.adapt=always"]
     network = nn.ModuleList([encoder, head])
     return x, x.mean((1, 2, 3)), [*flags, "--data.batch_size=36"], network, loss
 
 
 def plain_seconds(network, loss, x, y):
     optimizer = torch.optim.Adam(network.parameters())
-    for step in range(WARM_UP + TIMED):
-        if step == WARM_UP:
-            start = now()
+
+    def step():
         optimizer.zero_grad()
         loss(x, y).backward()
         optimizer.step()
-    return (now() - start) / TIMED
+
+    return Stopwatch.of(step)
 
 
-def our_seconds(flags, x, y, device):
-    with tempfile.TemporaryDirectory() as folder, contextlib.redirect_stdout(io.StringIO()):
-        np.savez(path := f"{folder}/data.npz", x=x, y=y)
-        argv = ["fit", *(flag.format(path) for flag in flags), f"--run_dir={folder}/run"]
-        argv += [f"--trainer.max_steps={WARM_UP + TIMED + 1}", f"--trainer.accelerator={device}"]
-        if status := main([*argv, f"--trainer.callbacks={__name__}.Stopwatch"]):
-            raise SystemExit(status)
-    return Stopwatch.seconds
+@benchmark()
+def steps(run):
+    """A training step beside a plain transcription.
 
-
-if __name__ == "__main__":
-    jobs = {job.__name__: job for job in (ladder, rpca, dscnet, rsd)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--device", choices=["cuda", "cpu"], default="cuda")
-    parser.add_argument("--methods", nargs="+", choices=jobs, default=jobs)
-    parser.add_argument("--compile", action="store_true", help="our step, under torch.compile")
-    arguments = parser.parse_args()
-    Stopwatch.compiled = arguments.compile
-    if arguments.device == "cuda" and not torch.cuda.is_available():
-        parser.exit(0, "skipped: no GPU\n")
-    for name in arguments.methods:
-        with torch.device(arguments.device):
-            x, y, flags, network, loss = jobs[name](np.random.default_rng(0))
-            plain = plain_seconds(network, loss, torch.tensor(x), torch.tensor(y))
-        ours = our_seconds(flags, x, y, arguments.device)
-        times = f"{1000 * ours:.2f} ms, plain {1000 * plain:.2f} ms"
-        print(f"{name}: {times}: {plain / ours:.2f} times as fast", flush=True)
+    Milliseconds on random data in the papers' shapes, with Lightning's loop and drawing the batch.
+    On a GPU, each should be twice as fast as the transcription; `make gpu` measures that.
+    """
+    device = "cuda" if torch.cuda.is_available() else "cpu"
+    for job in (ladder, rpca, dscnet, rsd):
+        ours, plain = [], []
+        for seed in run.seeds(3):
+            with torch.device(device):
+                x, y, flags, network, loss = job(np.random.default_rng(seed))
+                plain.append(1000 * plain_seconds(network, loss, torch.tensor(x), torch.tensor(y)))
+            np.savez(path := run.scratch / "data.npz", x=x, y=y)
+            own = [flag.format(path) for flag in flags]
+            fit_command(*own, f"--trainer.accelerator={device}", *Stopwatch.flags)
+            ours.append(1000 * Stopwatch.seconds)
+        result = Result(f"`{flags[0]}`", ours, {"plain": plain})
+        yield result.faster(2, "plain") if device == "cuda" else result

@@ -1,18 +1,8 @@
-"""`ladder/default` beside scikit-learn on the same labels, and a pretrained encoder.
+"""`ladder/default` beside scikit-learn on the same labels, and a pretrained encoder."""
 
-python benchmarks/ladder/default.py digits
-python benchmarks/ladder/default.py wine --data FOLDER    (winequality-red.csv and -white.csv)
-python benchmarks/ladder/default.py mnist --data FOLDER    (a torchvision root)
-python benchmarks/ladder/default.py cifar10 --data FOLDER    (train/<class>/ and test/<class>/)
-"""
-
-import argparse
-import tempfile
 from collections import defaultdict
-from pathlib import Path
 
 import numpy as np
-from common import errors, spread
 from sklearn.datasets import load_digits
 from sklearn.linear_model import LogisticRegression
 from sklearn.neighbors import kneighbors_graph
@@ -20,7 +10,10 @@ from sklearn.preprocessing import minmax_scale, scale
 from sklearn.semi_supervised import LabelSpreading
 
 import lrframe
+from benchmarks.results import Result, benchmark
+from benchmarks.running import errors_and_seconds
 
+TUNED = "yes: the default's rules, on digits, wine and MNIST's training images, under other draws"
 RBF_ROWS = 12_000  # its matrix has their square
 
 
@@ -41,7 +34,7 @@ def as_tables(x, y, few, folder):
 
 
 def peers(scaled, y, draws, scored):
-    """scikit-learn's errors on the rows `scored(few)`, for each scaling of the inputs."""
+    """scikit-learn's errors on the rows `scored(few)`, each at its best scaling and kernel."""
     found = defaultdict(list)
     for scaling, x in scaled.items():
         graph = kneighbors_graph(x, 7, include_self=True)  # the knn kernel's, made once
@@ -61,58 +54,78 @@ def peers(scaled, y, draws, scored):
                 guess = guesses[f"LabelSpreading, rbf with the {name} width"] = given.copy()
                 guess[kept] = LabelSpreading(gamma=gamma).fit(x[kept], given[kept]).transduction_
             for name, guess in guesses.items():
-                found[f"{name} ({scaling})"].append(100 * (guess[rows] != y[rows]).mean())
-    for name, values in found.items():
-        print(f"{name}: {spread(values)} % error")
+                found[name, scaling].append(100 * (guess[rows] != y[rows]).mean())
+    return {
+        peer: min((errors for (name, _), errors in found.items() if peer in name), key=np.mean)
+        for peer in ("logistic regression", "LabelSpreading")
+    }
 
 
-def digits(_, seeds, folder):
+def beside_scikit_learn(name, errors, seconds, others):
+    yield Result(name, errors, others).at_most(0.5, "logistic regression").below("LabelSpreading")
+    yield Result("the slowest run, processor seconds", [max(seconds)]).at_most(300)
+
+
+def beside_supervised(name, config, flags, seeds):
+    ours, alone = (
+        errors_and_seconds(config, flags, seeds, *more)[0]
+        for more in ([], ["--baseline=supervised"])
+    )
+    return Result(name, ours, {"supervised": alone})
+
+
+@benchmark("wine", tuned=TUNED)
+def tables(run):
+    """`ladder/default` on tables.
+
+    Error in % on the unlabelled rows. Each peer has the better of two scalings, standardised and 0
+    to 1. LabelSpreading has the best of the knn kernel and two rbf widths, on at most 12,000 rows.
+    Wine is red against white, a quarter red, with the labels drawn at random.
+    """
     x, y = load_digits(return_X_y=True)
-    draws = [balanced(y, 50, seed) for seed in range(seeds)]
-    errors("ladder", "ladder/default", lambda seed: as_tables(x, y, draws[seed], folder), seeds)
+    draws = [balanced(y, 50, seed) for seed in run.seeds(3)]
+    ours = errors_and_seconds(
+        "ladder/default", lambda seed: as_tables(x, y, draws[seed], run.scratch), run.seeds(3)
+    )
     scaled = {"standardised": scale(x), "0 to 1": minmax_scale(x)}
-    peers(scaled, y, draws, lambda few: np.delete(np.arange(len(y)), few))
+    others = peers(scaled, y, draws, lambda few: np.delete(np.arange(len(y)), few))
+    yield from beside_scikit_learn("digits, 50 labels", *ours, others)
 
-
-def wine(data, seeds, folder):
-    colours = [np.loadtxt(data / f"winequality-{c}.csv", delimiter=",") for c in ("red", "white")]
+    files = [run.data / "wine" / f"winequality-{colour}.csv" for colour in ("red", "white")]
+    colours = [np.loadtxt(file, delimiter=",") for file in files]
     x, y = np.vstack(colours)[:, :-1], np.repeat([0, 1], [len(rows) for rows in colours])
 
-    def flags(seed):  # at random, so that the labels are as uneven as the classes
-        return as_tables(x, y, np.random.default_rng(seed).choice(len(y), 20, False), folder)
+    def flags(seed):
+        return as_tables(x, y, np.random.default_rng(seed).choice(len(y), 20, False), run.scratch)
 
-    errors("ladder", "ladder/default", flags, seeds)
-    errors("supervised", "ladder/default", lambda s: [*flags(s), "--baseline=supervised"], seeds)
+    result = beside_supervised("wine, 20 labels", "ladder/default", flags, run.seeds(3))
+    yield result.at_most(1, "supervised")
 
 
-def mnist(data, seeds, folder):
-    rows = lrframe.read("mnist", lrframe.ReadOptions(root=str(data)))
+@benchmark("mnist", "cifar10", tuned=f"{TUNED}; not `ladder/pretrained`", slow=True)
+def images(run):
+    """`ladder/default` and `ladder/pretrained` on images.
+
+    Test error in %, with the same peers on pixels from 0 to 1. `ladder/pretrained` is an ImageNet
+    ResNet-18 at 64 pixels for 200 steps, on JPEG copies of CIFAR-10.
+    """
+    root, folder = run.data / "mnist", run.scratch
+    rows = lrframe.read("mnist", lrframe.ReadOptions(root=str(root)))
     x, y, train = rows.x, rows.y, 60_000
-    draws = [balanced(y[:train], 100, seed) for seed in range(seeds)]
+    draws = [balanced(y[:train], 100, seed) for seed in run.seeds(2)]
 
     def flags(seed):
         np.savez(folder / "few.npz", x=x[draws[seed]], y=y[draws[seed]])
         np.save(folder / "rest.npy", np.delete(x[:train], draws[seed], 0))
         own = [f"--data.labeled={folder}/few.npz", f"--data.unlabeled={folder}/rest.npy"]
-        return [*own, "--data.test=mnist:test", f"--data.root={data}"]
+        return [*own, "--data.test=mnist:test", f"--data.root={root}"]
 
-    errors("ladder", "ladder/default", flags, seeds)
+    ours = errors_and_seconds("ladder/default", flags, run.seeds(2))
     flat = x.reshape(len(x), -1).astype(np.float32) / 255
-    peers({"0 to 1": flat}, y, draws, lambda _: np.arange(train, len(y)))
+    others = peers({"0 to 1": flat}, y, draws, lambda _: np.arange(train, len(y)))
+    yield from beside_scikit_learn("MNIST, 100 labels", *ours, others)
 
-
-def cifar10(data, seeds, folder):
-    flags = [f"--data.labeled={data}/train", f"--data.test={data}/test", "--data.n_labels=250"]
-    errors("ladder", "ladder/pretrained", flags, seeds)
-    errors("supervised", "ladder/pretrained", [*flags, "--baseline=supervised"], seeds)
-
-
-if __name__ == "__main__":
-    measures = {f.__name__: f for f in (digits, wine, mnist, cifar10)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("measure", choices=measures)
-    parser.add_argument("--data", type=Path)
-    parser.add_argument("--seeds", type=int, default=3)
-    arguments = parser.parse_args()
-    with tempfile.TemporaryDirectory() as scratch:
-        measures[arguments.measure](arguments.data, arguments.seeds, Path(scratch))
+    cifar = run.data / "cifar10"
+    own = [f"--data.labeled={cifar}/train", f"--data.test={cifar}/test", "--data.n_labels=250"]
+    result = beside_supervised("CIFAR-10, 250 labels", "ladder/pretrained", own, run.seeds(2))
+    yield result.below("supervised")

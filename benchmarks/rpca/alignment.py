@@ -1,13 +1,11 @@
 """`rpca/faces` on the RASL sets: recovery of known warps, and the sharpness of the mean image."""
 
-from pathlib import Path
-
 import numpy as np
-from PIL import Image
 from scipy.ndimage import affine_transform
 
 import lrframe
-from benchmarks.rpca.common import fit, parser, spread
+from benchmarks.results import Result, benchmark
+from benchmarks.running import fit
 
 SETS = {"Al_Gore": [80, 60], "Dummy_59_59": [59, 59], "Digits_3": [37, 37]}
 
@@ -48,34 +46,27 @@ def sharpness(images: np.ndarray) -> float:
     return float(np.square(np.gradient(mean[edge:-edge, edge:-edge])).mean())
 
 
-def main() -> None:
-    arguments = parser(__doc__, f"The folder with {', '.join(SETS)}.")
-    arguments.add_argument("--seeds", type=int, default=3)
-    arguments.add_argument("--picture", type=Path, help="Save the mean images here.")
-    args = arguments.parse_args()
-    means = []
+@benchmark("rasl", tuned="the weights and the coarse-to-fine schedule were chosen on these sets")
+def alignment(run):
+    """Alignment.
+
+    `rpca/faces` on the sets of RASL. Sharpness is the mean image's mean squared gradient, after
+    alignment over before. For known warps, one image is copied 100 times with shifts of up to 3
+    pixels, turns of up to 10 degrees, a random gain, noise and a covered patch; 60 copies train.
+    An image's error is that of its worst corner, in pixels.
+    """
     for name, shape in SETS.items():
-        x = lrframe.read(args.data / name, lrframe.ReadOptions(shape=shape)).tensor().numpy()
-        aligned, errors = fit("faces", x).predict(x)["aligned"], []
-        for seed in range(args.seeds):
-            copies, true = shaken(np.pad(x[seed], 6, "edge"), 100, seed)
-            found = fit("faces", copies[:60], seed).predict(copies)["warp"]
-            errors.append(corner_errors(true, found, copies.shape[1:]))
-        means += [np.asarray(Image.fromarray(m.mean(0)).resize((180, 220))) for m in (x, aligned)]
-        seen, new = np.split(np.array(errors), [60], axis=1)
-        gain = sharpness(aligned) / sharpness(x)
-        print(f"{name}: mean image {gain:.2f} times as sharp. Corner errors in pixels:")
-        for images, each in {"training": seen, "new": new}.items():
-            print(
-                f"  {images:8} mean {spread(list(each.mean(1)))}, worst {each.max():.2f}, "
-                f"{(each < 0.5).mean():.1%} within 0.5",
-                flush=True,
-            )
-    if args.picture:
-        Image.fromarray(np.hstack([m * 255 / m.max() for m in means]).astype(np.uint8)).save(
-            args.picture
+        x = (
+            lrframe.read(run.data / "rasl" / name, lrframe.ReadOptions(shape=shape))
+            .tensor()
+            .numpy()
         )
-
-
-if __name__ == "__main__":
-    main()
+        aligned, errors = fit("rpca/faces", {"train": x}).predict(x)["aligned"], []
+        yield Result(f"{name}, sharpness", [sharpness(aligned) / sharpness(x)]).at_least(1)
+        for seed in run.seeds(3):
+            copies, true = shaken(np.pad(x[seed], 6, "edge"), 100, seed)
+            found = fit("rpca/faces", {"train": copies[:60]}, seed).predict(copies)["warp"]
+            errors.append(corner_errors(true, found, copies.shape[1:]))
+        each = np.array(errors)
+        note = f"{(each < 0.5).sum()} of {each.size} within 0.5; the worst {each.max():.2f}"
+        yield Result(f"{name}, mean error", list(each.mean(1)), note=note).at_most(0.5)

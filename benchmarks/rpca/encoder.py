@@ -1,10 +1,10 @@
 """How many plain solver steps a trained `rpca/default` encoder is worth, on held-out frames."""
 
-import numpy as np
 import torch
 
 import lrframe
-from benchmarks.rpca.common import fit, parser, spread
+from benchmarks.results import Result, benchmark
+from benchmarks.running import fit
 from lrframe_rpca import RPCAEncoder, objective, project, shrink
 
 CLIPS = {"escalator.avi": [130, 160], "highway.mpg": [120, 160]}
@@ -28,25 +28,20 @@ def plain_steps(model: RPCAEncoder, frames: torch.Tensor) -> tuple[int, float]:
     return steps, reached / mean(project(x, atoms, *weights, tolerance=1e-6).codes) - 1
 
 
-def main() -> None:
-    arguments = parser(__doc__, f"The folder with {' and '.join(CLIPS)}.")
-    arguments.add_argument("--seeds", type=int, default=3)
-    arguments.add_argument("--layers", type=int, nargs="+", default=[1, 3])
-    args = arguments.parse_args()
+@benchmark("video")
+def encoder(run):
+    """What the trained encoder is worth.
+
+    `rpca/default` is fitted to the first three quarters of a grey clip. On the last quarter, the
+    plain iteration runs from s = Hx, with the same dictionary and weights. The figure is its steps
+    until its mean objective reaches the encoder's. Three layers are the default.
+    """
     for clip, shape in CLIPS.items():
-        rows = lrframe.read(args.data / clip, lrframe.ReadOptions(shape=shape))
+        rows = lrframe.read(run.data / "video" / clip, lrframe.ReadOptions(shape=shape))
         frames, split = rows.tensor(), len(rows) * 3 // 4
-        train = lrframe.Rows(frames[:split].numpy(), info=rows.info)
-        for layers in args.layers:
-            models = [fit("default", train, seed, layers=layers) for seed in range(args.seeds)]
+        train = {"train": lrframe.Rows(frames[:split].numpy(), info=rows.info)}
+        for layers in (1, 3):
+            models = [fit("rpca/default", train, seed, layers=layers) for seed in run.seeds(2)]
             steps, excess = zip(*(plain_steps(m, frames[split:]) for m in models), strict=True)
-            print(
-                f"{clip:14} rank {models[0].facts['rank']}, {layers} layers = "
-                f"{spread(list(steps), '.1f')} plain steps ({np.mean(steps) / layers:.1f}x); "
-                f"{np.mean(excess):.1e} above the optimum",
-                flush=True,
-            )
-
-
-if __name__ == "__main__":
-    main()
+            note = f"objective {max(excess):.1e} above the optimum"
+            yield Result(f"{clip}, T = {layers}", steps, note=note).at_least(5 * layers)

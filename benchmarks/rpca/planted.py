@@ -1,8 +1,12 @@
 """Recovery of planted low-rank matrices, with the rank not given, and time beside pyrpca's."""
 
+from functools import partial
+
 import numpy as np
 
-from benchmarks.rpca.common import fit, parser, pyrpca, spread, timed
+from benchmarks.results import Result, benchmark
+from benchmarks.rpca.peer import pyrpca
+from benchmarks.running import fit, in_turns, timed
 from lrframe_rpca import decompose
 
 # Rows, columns, a factor on all values, the share missing.
@@ -16,7 +20,7 @@ PROBLEMS = {
 }
 
 
-def planted(
+def problem(
     rows: int, columns: int, factor: float, missing: float, seed: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """A matrix of rank 10 with 10% outliers of up to ten times its rms, and that matrix alone."""
@@ -33,7 +37,7 @@ def function(x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def method(x: np.ndarray, **options: object) -> tuple[np.ndarray, np.ndarray]:
-    outputs = fit("default", x, **options).predict(x)
+    outputs = fit("rpca/default", {"train": x}, **options).predict(x)
     return outputs["low_rank"], outputs["sparse"]
 
 
@@ -41,26 +45,27 @@ def error(found: np.ndarray, clean: np.ndarray) -> float:
     return float(np.linalg.norm(found - clean) / np.linalg.norm(clean))
 
 
-def main() -> None:
-    arguments = parser(__doc__)
-    arguments.add_argument("part", choices=["speed", "recovery"])
-    if arguments.parse_args().part == "speed":
-        x, clean = planted(*PROBLEMS["square"], seed=0)
-        (found, _), peer = timed(pyrpca, x)
-        print(f"{'pyrpca':32} error {error(found, clean):.1e}  {peer:6.3f} s")
-        for name, ((found, _), took) in {
-            "decompose": timed(function, x, repeats=5),
-            "RPCAEncoder, exact baseline": timed(method, x, repeats=5, steps=0, projection="exact"),
-            "rpca/default, with training": timed(method, x),
-        }.items():
-            print(f"{name:32} error {error(found, clean):.1e}  {took:6.3f} s  {peer / took:.0f}x")
-        return
-    for name, problem in PROBLEMS.items():
-        cases = [planted(*problem, seed) for seed in range(3)]
-        errors = [[error(solve(x)[0], clean) for x, clean in cases] for solve in (function, method)]
-        plain, default = (f"{spread(each, '.1e')} (worst {max(each):.1e})" for each in errors)
-        print(f"{name:12} decompose {plain}  rpca/default {default}", flush=True)
+@benchmark()
+def planted(run):
+    """Planted matrices.
 
-
-if __name__ == "__main__":
-    main()
+    Rank 10, not given, with 10% outliers of up to ten times the rms. The error is the low-rank
+    part's from `decompose`, relative, in the Frobenius norm. Times are for 1000 by 1000. lrframe
+    works in float32 here, and pyrpca in float64.
+    """
+    x, clean = problem(*PROBLEMS["square"], seed=0)
+    (found, _), took = timed(pyrpca, x)
+    for name, sizes in PROBLEMS.items():
+        cases = [problem(*sizes, seed) for seed in run.seeds(3)]
+        ours, default = ([error(f(x)[0], clean) for x, clean in cases] for f in (function, method))
+        peers = {"pyrpca": [error(found, clean)]} if name == "square" else {}
+        yield Result(f"{name}, error", ours, {"`rpca/default`": default} | peers).at_most(1e-5)
+    ways = {
+        "`decompose`": function,
+        "`fit` and `predict` with the exact solver": partial(method, steps=0, projection="exact"),
+        "the same for `rpca/default`, which also trains an encoder": method,
+    }
+    for name, seconds in zip(
+        ways, in_turns([partial(w, x) for w in ways.values()], 3), strict=True
+    ):
+        yield Result(f"{name}, s", seconds, {"pyrpca": [took]}).faster(30, "pyrpca")

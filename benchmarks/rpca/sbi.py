@@ -5,9 +5,16 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from benchmarks.rpca.common import fit, parser, pyrpca, spread, timed
+from benchmarks.results import Result, benchmark
+from benchmarks.rpca.peer import pyrpca
+from benchmarks.running import fit, timed
 
 CLIPS = ("CAVIAR2", "CaVignal", "IBMtest2")
+SIMPLER = {
+    "masks not tidied": {"mask_smoothing": 1},
+    "frames in no order": {"video": False, "rank": 16},
+    "PCA": {"robust": False, "video": False, "rank": 16},
+}
 
 
 def halved(folder: Path, resampling: Image.Resampling) -> np.ndarray:
@@ -22,45 +29,30 @@ def f_measure(mask: np.ndarray, truth: np.ndarray) -> float:
     return float(2 * hits / (hits + false + (truth == 255).sum()))
 
 
-def masks(frames: np.ndarray, seed: int, **options: object) -> np.ndarray:
-    return fit("video", frames, seed, **options).predict(frames)["mask"]
+def found(frames: np.ndarray, seed: int, **options: object) -> np.ndarray:
+    return fit("rpca/video", {"train": frames}, seed, **options).predict(frames)["mask"]
 
 
-def main() -> None:
-    arguments = parser(__doc__, "The folder with each clip's input/ and groundtruth/.")
-    arguments.add_argument("--seeds", type=int, default=3)
-    arguments.add_argument("--no-peer", action="store_true", help="Skip pyrpca.")
-    arguments.add_argument("--ablations", action="store_true", help="Also score simpler variants.")
-    args = arguments.parse_args()
-    variants: dict[str, dict[str, object]] = {
-        "no smoothing": {"mask_smoothing": 1},
-        "frames as unordered images": {"video": False, "rank": 16},
-        "PCA": {"robust": False, "video": False, "rank": 16},
-    }
-    scores: dict[str, list[list[float]]] = {}
-    seconds: dict[str, float] = {}
+@benchmark("sbi", tuned="yes: the rules for video were developed on these clips")
+def masks(run):
+    """Foreground masks.
 
-    def record(name: str, runs: list[tuple[np.ndarray, float]]) -> None:
-        each, median = [f_measure(m, truth) for m, _ in runs], np.median([t for _, t in runs])
-        scores.setdefault(name, []).append(each)
-        seconds[name] = seconds.get(name, 0) + float(median)
-        print(f"{clip:10} {name:28} F {spread(each, '.3f')}  {median:6.2f} s", flush=True)
-
+    The F-measure over all frames of three SBI clips, grey and at half size. `rpca/video` fits its
+    dictionary to 100 frames and trains no encoder. It is timed through `fit` and `predict`, and
+    pyrpca 1.0.1 in the same run; pyrpca's mask is a residual above 0.08 of full scale.
+    """
+    results, seconds, peer = [], [], 0
     for clip in CLIPS:
-        frames = halved(args.data / clip / "input", Image.Resampling.BOX)
-        truth = halved(args.data / clip / "groundtruth", Image.Resampling.NEAREST)
-        record("rpca/video", [timed(masks, frames, seed) for seed in range(args.seeds)])
-        for name, options in variants.items() if args.ablations else ():
-            record(name, [timed(masks, frames, 0, **options)])
-        if not args.no_peer:
-            (_, sparse), took = timed(pyrpca, frames.reshape(len(frames), -1) / 255)
-            record("pyrpca", [(abs(sparse).reshape(frames.shape) > 0.08, took)])
-    for name, values in scores.items():
-        mean = spread(list(np.mean(values, 0)), ".3f")
-        print(f"{'all':10} {name:28} F {mean}  {seconds[name]:6.2f} s")
-    if not args.no_peer:
-        print(f"{seconds['pyrpca'] / seconds['rpca/video']:.0f} times faster than pyrpca")
-
-
-if __name__ == "__main__":
-    main()
+        frames = halved(run.data / "sbi" / clip / "input", Image.Resampling.BOX)
+        truth = halved(run.data / "sbi" / clip / "groundtruth", Image.Resampling.NEAREST)
+        peers = {k: [f_measure(found(frames, 0, **own), truth)] for k, own in SIMPLER.items()}
+        runs = [timed(found, frames, seed) for seed in run.seeds(3)]
+        (_, sparse), took = timed(pyrpca, frames.reshape(len(frames), -1) / 255)
+        peers["pyrpca"] = [f_measure(abs(sparse).reshape(frames.shape) > 0.08, truth)]
+        results.append(Result(clip, [f_measure(mask, truth) for mask, _ in runs], peers))
+        seconds.append([took for _, took in runs])
+        peer += took
+    yield from results
+    peers = {name: [np.mean([r.peers[name] for r in results])] for name in results[0].peers}
+    yield Result("mean", list(np.mean([r.ours for r in results], 0)), peers).at_least(0.8)
+    yield Result("all three, s", list(np.sum(seconds, 0)), {"pyrpca": [peer]}).faster(30, "pyrpca")

@@ -1,7 +1,5 @@
 """Streaming a 320x240 colour video: frames a second, and peak memory against the clip's length."""
 
-import subprocess
-import sys
 import tempfile
 from collections import deque
 from itertools import cycle, islice
@@ -11,15 +9,11 @@ import av
 import numpy as np
 
 import lrframe
-from benchmarks.rpca.common import fit, parser, timed
+from benchmarks.results import Result, benchmark
+from benchmarks.running import fit, process, timed
 
 SHORT = 300
-# A child's peak memory starts at its parent's, so a small process in between starts it.
-LAUNCHER = """
-import resource, subprocess, sys
-subprocess.run(sys.argv[1:], check=True, capture_output=True)
-print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
-"""
+CLIP = "video/highway.mpg"
 
 
 def looped(source: Path, path: Path, frames: int) -> Path:
@@ -33,27 +27,42 @@ def looped(source: Path, path: Path, frames: int) -> Path:
     return path
 
 
-def peak_megabytes(*arguments: object) -> float:
-    """Of one `lrframe` command, in a process of its own."""
-    command = [sys.executable, "-m", "lrframe", *map(str, arguments)]
-    return int(subprocess.check_output([sys.executable, "-c", LAUNCHER, *command])) / 1024
+@benchmark(CLIP)
+def memory(run):
+    """Memory while streaming.
 
-
-def memory(source: Path, folder: Path) -> None:
+    The command's peak megabytes for 3,000 frames of 320 by 240 in colour, beside those for 300.
+    """
+    peaks = {"`fit`, with its outputs and report": [], "`predict`, updating": []}
     for frames in (SHORT, 10 * SHORT):
-        clip, run = looped(source, folder / f"{frames}.mp4", frames), folder / f"run{frames}"
-        fitting = peak_megabytes(
-            "fit", "--config=rpca/video", "--data.train", clip, "--run_dir", run
-        )
-        predicting = peak_megabytes(
-            *("predict", "--ckpt_path", folder / f"run{SHORT}" / "model.ckpt", "--input", clip),
-            *("--output", run / "again", "--model.update=closed_form"),
-        )
-        print(f"{frames} frames: fit {fitting:.0f} MB; predict and update {predicting:.0f} MB")
+        clip = looped(run.data / CLIP, run.scratch / f"{frames}.mp4", frames)
+        folder, model = run.scratch / f"run{frames}", run.scratch / f"run{SHORT}" / "model.ckpt"
+        fitting = ["fit", "--config=rpca/video", "--data.train", clip, "--run_dir", folder]
+        predicting = [
+            "predict",
+            "--ckpt_path",
+            model,
+            "--input",
+            clip,
+            "--output",
+            folder / "again",
+        ]
+        predicting.append("--model.update=closed_form")
+        for each, argv in zip(peaks.values(), (fitting, predicting), strict=True):
+            each.append(process("-m", "lrframe", *argv)[1])
+    for name, (short, long) in peaks.items():
+        yield Result(name, [long], {"300 frames": [short]}).at_most(1.1, "300 frames")
 
 
-def speed(source: Path, folder: Path) -> None:
-    fit("video", source).save(saved := folder / "model.ckpt")
+@benchmark(CLIP)
+def streaming(run):
+    """Streaming.
+
+    Frames a second of `rpca/video` on 320 by 240 in colour. When updating, every frame joins the
+    running sums, and the config renews the dictionary at every ninth.
+    """
+    source, folder = run.data / CLIP, run.scratch
+    fit("rpca/video", {"train": source}).save(saved := folder / "model.ckpt")
     frames = lrframe.read(source).x[np.arange(SHORT)]
 
     def from_file(model: lrframe.Method) -> int:
@@ -79,19 +88,4 @@ def speed(source: Path, folder: Path) -> None:
     }.items():
         for update in (None, "closed_form", "recursive"):
             count, took = timed(work, lrframe.load(saved, update=update))
-            print(
-                f"{name:18} {update or 'score only':12} {count / took:4.0f} frames a second",
-                flush=True,
-            )
-
-
-def main() -> None:
-    arguments = parser(__doc__, "A colour video of 320x240, such as highway.mpg.")
-    arguments.add_argument("part", choices=["speed", "memory"])
-    args = arguments.parse_args()
-    with tempfile.TemporaryDirectory() as folder:
-        (speed if args.part == "speed" else memory)(args.data, Path(folder))
-
-
-if __name__ == "__main__":
-    main()
+            yield Result(f"{name}, {update or 'scoring only'}", [count / took]).at_least(200)

@@ -11,7 +11,9 @@ import soundfile
 from mir_eval.separation import bss_eval_sources
 
 import lrframe
-from benchmarks.rpca.common import bundled, fit, parser, pyrpca, spread, timed
+from benchmarks.results import Result, benchmark
+from benchmarks.rpca.peer import pyrpca
+from benchmarks.running import bundled, fit
 from lrframe.output.writers import writing
 
 Split = Callable[[lrframe.Rows], Iterable[dict[str, np.ndarray]]]
@@ -51,7 +53,7 @@ def trained(model: lrframe.Method, rows: lrframe.Rows) -> Iterable[dict[str, np.
 
 
 def alone(rows: lrframe.Rows) -> Iterable[dict[str, np.ndarray]]:
-    return trained(fit("song", rows), rows)
+    return trained(fit("rpca/song", {"train": rows}), rows)
 
 
 def peer(rows: lrframe.Rows) -> Iterable[dict[str, np.ndarray]]:
@@ -59,25 +61,19 @@ def peer(rows: lrframe.Rows) -> Iterable[dict[str, np.ndarray]]:
     return [{"low_rank": abs(low_rank), "sparse": abs(sparse)}]
 
 
-def main() -> None:
-    arguments = parser(__doc__, "The folder with train/ and test/: music left, voice right.")
-    arguments.add_argument("part", choices=["voice", "song", "pyrpca"])
-    arguments.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
-    args = arguments.parse_args()
-    files, scores = sorted((args.data / "test").glob("*.wav")), []
-    if args.part == "song":
-        print(f"GNSDR {gnsdr(alone, files, 'song'):.2f} dB")
-        return
-    if args.part == "pyrpca":
-        for config in (None, "voice"):
-            print(f"{config or 'default'} analysis: GNSDR {gnsdr(peer, files, config):.2f} dB")
-        return
-    for seed in args.seeds:
-        model, took = timed(fit, "voice", args.data / "train", seed)
-        scores.append(gnsdr(partial(trained, model), files, "voice"))
-        print(f"seed {seed}: {scores[-1]:.2f} dB, trained in {took:.0f} s", flush=True)
-    print(f"GNSDR {spread(scores)} dB on {len(files)} clips")
+@benchmark(
+    "mir1k", tuned="yes, on `train/`; earlier configs were also scored on `test/`", slow=True
+)
+def voice(run):
+    """Singing voice.
 
-
-if __name__ == "__main__":
-    main()
+    GNSDR in dB: the gain in mir_eval's SDR from the mixture, at 0 dB, to `voice.wav`, weighted by
+    length. `train/` has 35 clips of two singers of MIR-1K, and `test/` 33 of the other 17.
+    `rpca/song` and pyrpca learn from each song alone.
+    """
+    files, train = sorted(run.data.glob("mir1k/test/*.wav")), {"train": run.data / "mir1k/train"}
+    models = (fit("rpca/voice", train, seed) for seed in run.seeds(3))
+    scores = [gnsdr(partial(trained, model), files, "rpca/voice") for model in models]
+    yield Result("`rpca/voice`", scores).at_least(6)
+    peers = {"pyrpca": [gnsdr(peer, files, None)]}
+    yield Result("`rpca/song`", [gnsdr(alone, files, "rpca/song")], peers)

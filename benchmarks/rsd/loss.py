@@ -1,14 +1,12 @@
-"""Counts non-finite values and gradients on seeded degenerate batches.
-
-python -m benchmarks.rsd.degenerate
-"""
-
-import argparse
+"""The cost and the stability of the alignment losses."""
 
 import numpy as np
 import torch
 
+from benchmarks.results import Result, benchmark
 from benchmarks.rsd.plain import plain_rsd
+from benchmarks.running import in_turns
+from lrframe.nn import build_encoder
 from lrframe_rsd.alignments import MMD, RSD, DareGram
 
 DEFECTS = {
@@ -62,9 +60,44 @@ def failures(seeds):
     return counts, steepest
 
 
-if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--batches", type=int, default=10_000)
-    counts, steepest = failures(range(parser.parse_args().batches))
-    print(f"batches with a non-finite value or gradient: {counts}")
-    print(f"RSD's largest |gradient| x |features|: {steepest:.3g}")
+@benchmark()
+def degenerate(run):
+    """Degenerate batches.
+
+    Seeded batches with identical domains, repeated rows, dead or narrow features, tied singular
+    values or extreme scales, in four floating types. A failure is a non-finite value or gradient.
+    """
+    batches = 1000 if run.quick else 10_000
+    counts, steepest = failures(range(batches))
+    peers = {"the paper's formula": [counts.pop("plain")]}
+    name = f"failures of RSD, DARE-GRAM and MMD in {batches:,}"
+    yield Result(name, [sum(counts.values())], peers).at_most(0)
+    yield Result("RSD's largest gradient norm times the features' norm", [steepest])
+
+
+@benchmark()
+def cost(run):
+    """What the loss adds to a step.
+
+    RSD with the penalty and its gradient, at the paper's 36 rows a domain, beside a ResNet-18 step
+    without it. On a GPU, the decompositions will take a larger share.
+    """
+    for size in (64,) if run.quick else (64, 224):
+        loss, step = cost_seconds(size)
+        result = Result(f"the loss, s, at {size} pixels", loss, {"the step": step})
+        yield result.at_most(0.1, of="the step")
+
+
+def cost_seconds(size):
+    torch.manual_seed(0)
+    encoder = build_encoder("timm:resnet18", (64, 64, 3), size=size)
+    optimizer = torch.optim.AdamW(encoder.parameters(), fused=True)
+    domains = torch.rand(2, 36, 64, 64, 3)
+    features = [encoder(x).detach().requires_grad_() for x in domains]
+
+    def step():
+        optimizer.zero_grad()
+        sum(encoder(x).mean() for x in domains).backward()
+        optimizer.step()
+
+    return in_turns([lambda: RSD()(*features)[0].backward(), step], 3)

@@ -1,10 +1,5 @@
-"""The six sprites tasks: the mean absolute error on the target, summed over scale, x and y.
+"""`RSDAdapter` on lrframe's own sprites."""
 
-python -m benchmarks.rsd.sprites --data PICTURE
-python -m benchmarks.rsd.sprites --data PICTURE --config demo --variants source_only rsd_penalty
-"""
-
-import sys
 import time
 from functools import cache
 from itertools import permutations
@@ -12,54 +7,79 @@ from itertools import permutations
 import numpy as np
 
 import lrframe
-from benchmarks.rsd.common import BASELINES, errors, fit, parser, print_row, spread
+from benchmarks.results import Result, benchmark
+from benchmarks.running import fit
 
-TASKS = [f"{one}-{other}" for one, other in permutations(("color", "noisy", "scream"), 2)]
-VARIANTS = {
-    **BASELINES,
-    "rsd": {"alignment_options": {"mismatch": 0}},
-    "rsd_penalty": {},
-    "dare_gram": {"alignment": "dare_gram", "alignment_weight": None},
-    "mmd": {"alignment": "mmd", "alignment_weight": None},
+BACKDROP = "scream/the_scream.jpg"
+TASKS = list(permutations(("color", "noisy", "scream"), 2))
+PEERS = {
+    "source only": {"baseline": "source_only"},
+    "statistics only": {"baseline": "statistics_only"},
+    "RSD, no penalty": {"alignment_options": {"mismatch": 0}},
+    "DARE-GRAM": {"alignment": "dare_gram", "alignment_weight": None},
+    "MMD": {"alignment": "mmd", "alignment_weight": None},
 }
 
 
-def main(args):
-    seconds = {}
+@cache
+def read(folder, part):
+    options = lrframe.ReadOptions(reader_options={"backdrop": str(folder / BACKDROP)})
+    rows = lrframe.read(f"sprites:{part}", options)
+    return rows.x, rows.y
+
+
+def measure(run, config, tasks, **options):
+    """The summed errors (tasks, seeds), and the processor seconds of each fit."""
+    seconds = []
 
     @cache
-    def read(part):
-        options = lrframe.ReadOptions(reader_options={"backdrop": str(args.data)})
-        rows = lrframe.read(f"sprites:{part}", options)
-        return rows.x, rows.y
-
-    @cache
-    def trained(variant, seed, source, target):
-        rows = read(source), read(target)[0]
-        start = time.perf_counter()
-        model = fit(args.config, seed, *rows, **VARIANTS[variant])
-        seconds[variant] = max(seconds.get(variant, 0), time.perf_counter() - start)
+    def trained(source, target, seed):
+        splits = {"source": read(run.data, source), "target": read(run.data, target)[0]}
+        start = time.process_time()
+        model = fit(config, splits, seed, **options)
+        seconds.append(time.process_time() - start)
         return model
 
-    def error(variant, seed, task):
-        source, target = task.split("-")
+    def error(source, target, seed):
         # A model that sees no target row serves both targets.
-        seen = source if VARIANTS[variant].get("adapt") == "never" else target
-        value = errors(trained(variant, seed, source, seen), *read(f"{target}/test")).sum()
-        print(f"{variant}, seed {seed}, {task}: {value:.4f}", file=sys.stderr, flush=True)
-        return value
+        unadapted = options.get("baseline") in ("constant", "source_only")
+        model = trained(source, source if unadapted else target, seed)
+        x, y = read(run.data, f"{target}/test")
+        return abs(model.predict(x)["prediction"] - y).mean(0).sum()
 
-    print_row("variant", *args.tasks, "mean", "slowest fit")
-    for variant in args.variants:
-        table = np.array([[error(variant, s, task) for task in args.tasks] for s in args.seeds])
-        print_row(
-            variant, *map(spread, table.T), spread(table.mean(1)), f"{seconds[variant]:.0f} s"
-        )
+    return np.array([[error(*task, seed) for seed in run.seeds(3)] for task in tasks]), seconds
 
 
-if __name__ == "__main__":
-    options = parser(__doc__, "the picture behind the scream domain")
-    options.add_argument("--config", default="sprites")
-    options.add_argument("--tasks", nargs="+", choices=TASKS, default=TASKS)
-    options.add_argument("--variants", nargs="+", choices=VARIANTS, default=list(VARIANTS))
-    main(options.parse_args())
+@benchmark(BACKDROP, tuned="yes, on these tasks; DARE-GRAM's and MMD's weights were not", slow=True)
+def sprites(run):
+    """Sprites.
+
+    `rsd/sprites`, which is RSD with the penalty, at 32 pixels a side with Munch's *The Scream* as
+    the backdrop. The error is summed over scale, x and y, on 4,096 new images. Every peer has the
+    same network, `contrast` and `jitter`. The published figures are for dSprites with ResNet-18,
+    a like task on other images: **the paper's table has not been rerun.**
+    """
+    ours, seconds = measure(run, "rsd/sprites", TASKS)
+    peers = {name: measure(run, "rsd/sprites", TASKS, **own)[0] for name, own in PEERS.items()}
+    for index, task in enumerate(TASKS):
+        others = {name: list(errors[index]) for name, errors in peers.items()}
+        yield Result(" → ".join(task), list(ours[index]), others)
+    others = {name: list(errors.mean(0)) for name, errors in peers.items()}
+    mean = Result("mean", list(ours.mean(0)), others, "RSD 0.237, DARE-GRAM 0.164")
+    yield mean.at_most(0.2).at_most(0.5, of="source only").at_most(0.8, of="statistics only")
+    yield Result("the slowest fit, processor seconds", [max(seconds)]).at_most(300)
+
+
+@benchmark(BACKDROP, slow=True)
+def resnet(run):
+    """Sprites from a pretrained ResNet-18.
+
+    `rsd/resnet18`: 100 steps at 32 pixels. This shows that the pretrained path works. It is far
+    too short to give a good model.
+    """
+    ours, alone, constant = (
+        list(measure(run, "rsd/resnet18", TASKS[:1], baseline=baseline)[0][0])
+        for baseline in (None, "source_only", "constant")
+    )
+    peers = {"source only": alone, "constant": constant}
+    yield Result("color → noisy", ours, peers).below("source only")

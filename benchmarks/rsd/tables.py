@@ -1,22 +1,14 @@
-"""`rsd/default` on spectra and tables: the mean absolute error, averaged over the outputs.
-
-python -m benchmarks.rsd.tables instruments --data FOLDER
-python -m benchmarks.rsd.tables labels --data FOLDER
-python -m benchmarks.rsd.tables decisions --data FOLDER
-python -m benchmarks.rsd.tables both --data FOLDER
-"""
-
-from functools import cache
-from itertools import permutations
+"""`rsd/default` on spectra and tables."""
 
 import numpy as np
 from scipy.io import loadmat
 
-from benchmarks.rsd.common import BASELINES, errors, fit, parser, print_row, spread
+from benchmarks.results import Result, benchmark
+from benchmarks.running import fit
 
-FILES = "the folder with tablets/Data_Tablet.mat, corn/corn.mat and wine/winequality-*.csv"
 DOMAINS = {"tablets": ("1", "2"), "corn": ("m5", "mp5", "mp6"), "wine": ("white", "red")}
-HALVES = ("alike", "lower", "upper")
+LIMITS = {"tablets 1 → 2": 1.85, "corn m5 → mp5": 0.25, "wine white → red": 0.6}
+TUNED = f"yes: the default's settings, with the target errors of {', '.join(LIMITS)}"
 FEW = 10
 
 
@@ -49,98 +41,82 @@ def cut(rows, half):
     return take(rows, np.sort({"alike": order, "lower": lower, "upper": upper}[half]))
 
 
-def cell(models, test):
-    return spread([errors(model, *test).mean() for model in models]) if models else ""
-
-
-def adapted(models):
-    return f"{sum(model.facts['adapted'] for model in models)} of {len(models)}"
-
-
-def runs(args, source, target, few=0, **options):
+def models(run, source, target, baseline=None, few=0):
     """A model for each seed. Only the first `few` of the shuffled target rows keep a label."""
-    models = []
-    for seed in args.seeds:
+    trained = []
+    for seed in run.seeds(3):
         rows = shuffled(target, seed)
         labeled = take(rows, slice(few)) if few else None
-        models.append(fit("default", seed, source, rows[0], labeled, **options))
-    return models
+        splits = {"source": source, "target": rows[0], "target_labeled": labeled}
+        trained.append(fit("rsd/default", splits, seed, baseline))
+    return trained
 
 
-def statistics_only(args, source, target):
-    return [] if args.quick else runs(args, source, target, **BASELINES["statistics_only"])
+def errors(trained, x, y):
+    return [abs(model.predict(x)["prediction"].reshape(y.shape) - y).mean() for model in trained]
 
 
-def instruments(args, name):
-    """Every pair of instruments, or of wines, beside the baselines."""
+@benchmark(*DOMAINS, tuned=TUNED, slow=True)
+def instruments(run):
+    """Another instrument.
 
-    @cache
-    def unadapted(domain, baseline):
-        source = read(args.data, name, domain)[0]
-        return runs(args, source, source, **BASELINES[baseline])
-
-    for one, other in permutations(DOMAINS[name], 2):
-        if args.sources and one not in args.sources:
-            continue
-        source, (target, test) = read(args.data, name, one)[0], read(args.data, name, other)
-        default = runs(args, source, target)
-        columns = [unadapted(one, "constant"), unadapted(one, "source_only")]
-        columns += [statistics_only(args, source, target), default]
-        print_row(f"{name} {one} → {other}", *(cell(c, test) for c in columns), adapted(default))
-
-
-def disjoint(args, name, domain):
-    """Two sets of rows of one domain, with no sample in common."""
-    source, target = read(args.data, name, domain)
-    if name == "wine":
-        source, target = take(source, slice(0, None, 2)), take(target, slice(1, None, 2))
-    return source, target
-
-
-def labels(args, name):
-    """One instrument, with the target alike or cut to a half by label."""
-    source, whole = disjoint(args, name, DOMAINS[name][0])
-    alone = runs(args, source, source, **BASELINES["source_only"])
-    for half in HALVES:
-        target = cut(whole, half)
-        default = runs(args, source, target)
-        columns = [alone, statistics_only(args, source, target), default]
-        print_row(f"{name}, {half}", *(cell(c, target) for c in columns), adapted(default))
+    The mean absolute error of `rsd/default` on the target, averaged over the outputs. Tablets train
+    on 400 spectra and score on 212 others; corn on 60 and 20; wine scores on the target's own rows.
+    The target is shuffled, so the pairing of samples across instruments is not used.
+    """
+    for name, domains in DOMAINS.items():
+        for one in domains:
+            source = read(run.data, name, one)[0]
+            constant, alone = (models(run, source, source, b) for b in ("constant", "source_only"))
+            for other in (domain for domain in domains if domain != one):
+                target, test = read(run.data, name, other)
+                peers = {
+                    "constant": errors(constant, *test),
+                    "source only": errors(alone, *test),
+                    "statistics only": errors(
+                        models(run, source, target, "statistics_only"), *test
+                    ),
+                }
+                task = f"{name} {one} → {other}"
+                result = Result(task, errors(models(run, source, target), *test), peers)
+                result.at_most(1.05, of="source only")
+                yield result.at_most(LIMITS[task]) if task in LIMITS else result
 
 
-def decisions(args, name):
-    """The share of the target outside the source, on the tasks of `labels` for each instrument."""
-    for domain in DOMAINS[name]:
-        source, whole = disjoint(args, name, domain)
-        models = [runs(args, source, cut(whole, half), steps=0)[0] for half in HALVES]
-        shares = [f"{model.facts['target_outside']:.2f}" for model in models]
-        print_row(f"{name} {domain}", *shares, adapted(models))
+@benchmark(*DOMAINS, tuned=TUNED, slow=True)
+def labels(run):
+    """A change in the labels.
+
+    Source and target are other samples on one instrument. The target is whole, or cut to a half by
+    its first label. The peer adapts regardless, which shows what the decision not to adapt saves.
+    """
+    for name, (domain, *_) in DOMAINS.items():
+        source, whole = read(run.data, name, domain)
+        if name == "wine":
+            source, whole = take(source, slice(0, None, 2)), take(whole, slice(1, None, 2))
+        alone = models(run, source, source, "source_only")
+        for half in ("alike", "lower", "upper"):
+            target = cut(whole, half)
+            peers = {"source only": errors(alone, *target)}
+            if half == "upper":
+                always = models(run, source, target, "statistics_only")
+                peers["statistics only"] = errors(always, *target)
+            ours = errors(models(run, source, target), *target)
+            yield Result(f"{name} {domain}, {half}", ours, peers).at_most(1.1, of="source only")
 
 
-def both(args, name):
-    """Another instrument and only the upper half of the labels, with and without a few of them."""
-    source = read(args.data, name, DOMAINS[name][0])[0]
-    target, test = (cut(rows, "upper") for rows in read(args.data, name, DOMAINS[name][1]))
-    columns = [runs(args, source, source, **BASELINES["source_only"])]
-    columns += [runs(args, source, target), runs(args, source, target, FEW)]
-    print_row(f"{name}, upper", *(cell(c, test) for c in columns), adapted(columns[1]))
+@benchmark(*DOMAINS, tuned=TUNED, slow=True)
+def both(run):
+    """Another instrument and a change in the labels.
 
-
-MEASURES = {
-    "instruments": (instruments, "constant", "source only", "statistics only", "default"),
-    "labels": (labels, "source only", "statistics only", "default"),
-    "decisions": (decisions, *HALVES),
-    "both": (both, "source only", "default", f"default with {FEW} labels"),
-}
-
-if __name__ == "__main__":
-    options = parser(__doc__, FILES)
-    options.add_argument("measure", choices=MEASURES)
-    options.add_argument("--sets", nargs="+", choices=DOMAINS, default=list(DOMAINS))
-    options.add_argument("--sources", nargs="+", help="for instruments: only pairs from these")
-    options.add_argument("--quick", action="store_true", help="leave out statistics only")
-    arguments = options.parse_args()
-    measure, *names = MEASURES[arguments.measure]
-    print_row("task", *names, "adapted")
-    for chosen in arguments.sets:
-        measure(arguments, chosen)
+    The target is the second instrument's upper half by label. Adapting pulls the predictions back
+    to the source's mean, and ten labelled target rows (`target_labeled`) set them right again.
+    """
+    for name, (one, other, *_) in DOMAINS.items():
+        source = read(run.data, name, one)[0]
+        target, test = (cut(rows, "upper") for rows in read(run.data, name, other))
+        peers = {
+            "source only": errors(models(run, source, source, "source_only"), *test),
+            f"with {FEW} target labels": errors(models(run, source, target, few=FEW), *test),
+        }
+        yield Result(f"{name} {one} → {other}", errors(models(run, source, target), *test), peers)
