@@ -23,7 +23,7 @@ $(BIN)/pip:
 	$(PYTHON) -m venv .venv
 
 .venv/.installed: pyproject.toml | $(BIN)/pip
-	$(BIN)/pip install --editable .
+	$(BIN)/pip install --editable '.[all]'
 	touch $@
 
 .venv/.installed-dev: pyproject.toml | $(BIN)/pip

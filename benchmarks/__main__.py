@@ -47,15 +47,19 @@ def rerun(name, data, quick):
     )
 
 
-def main():
+def declare_all():
     for module in MODULES.split():
         importlib.import_module(f"benchmarks.{module}")
+
+
+def main(argv=None):
+    declare_all()
     parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
     modes = "quick: one seed, and no slow table unless it is named. page: measure nothing"
     parser.add_argument("mode", choices=["quick", "full", "page"], help=modes)
     parser.add_argument("names", nargs="*", help=f"a group such as rsd, or: {' '.join(BENCHMARKS)}")
     parser.add_argument("--data", type=Path, default=Path("data"), help="see docs/benchmarks.md")
-    args = parser.parse_args()
+    args = parser.parse_args(argv)
     if unknown := set(args.names) - {*BENCHMARKS, *(name.split(".")[0] for name in BENCHMARKS)}:
         parser.error(f"no benchmark is named {unknown.pop()}")
 

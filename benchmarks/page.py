@@ -10,11 +10,12 @@ import numpy as np
 from benchmarks.results import BENCHMARKS, Result
 
 HERE = Path(__file__).parent
+RECORDS = HERE / "records"
 PAGE = HERE.parent / "docs" / "benchmarks.md"
 
 
 def record_path(name):
-    return HERE / "records" / f"{name}.json"
+    return RECORDS / f"{name}.json"
 
 
 def spread(values):

@@ -1,6 +1,7 @@
 """The ways in which benchmarks run lrframe: in Python, as a command, and in a new process."""
 
 import contextlib
+import gc
 import io
 import json
 import os
@@ -97,6 +98,8 @@ def timed(work, *args, **options):
 
 def in_turns(works, repeats):
     """The seconds of each work, after a warm-up. Turns let drift in the machine fall on all."""
+    gc.collect()
+    gc.freeze()  # or a collection over all that is imported would fall on one of them
     rounds = [[timed(work)[1] for work in works] for _ in range(repeats + 1)]
     return [list(seconds) for seconds in zip(*rounds[1:], strict=True)]
 

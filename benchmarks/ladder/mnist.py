@@ -64,7 +64,7 @@ def fast(run):
     recipe, which first does so at step 8,000.
     """
     errors, seconds = mnist(run, "mnist-fast", run.seeds(3))
-    yield Result("`mnist-fast`", errors, {}, "0.89 ± 0.50 (Conv-Small Γ)").at_most(0.85)
+    yield Result("`mnist-fast`", errors, {}, "1.06 ± 0.37").at_most(0.85)
     peers = {"plain": [90_000 * plain_step_seconds(run)]}
     yield Result("its slowest run, processor seconds", [max(seconds)], peers).at_most(
         1 / 6, "plain"

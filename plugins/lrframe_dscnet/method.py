@@ -173,6 +173,10 @@ class DSCNet(Options):
         if changed and self.finished:
             self.check_memory(len(self.atlas.codes))
             if "penalty_weight" in changed:
+                if self.self_expression == "dense":
+                    raise UserError(
+                        "--model.penalty_weight shaped a dense layer: it needs a new fit."
+                    )
                 self.reseed(5)
                 self.facts["penalty_weight"] = choose_ridge(self, self.atlas.codes)
             self._cluster()

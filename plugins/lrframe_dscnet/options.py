@@ -12,10 +12,6 @@ from lrframe import Method, Range, UserError, registry
 _TRAINING_BYTES, _PEAK_BYTES = 16, 44
 _CGROUP_LIMIT = Path("/sys/fs/cgroup/memory.max")
 _OWN_FEATURES = ("auto", "raw", "gradients")
-_CLUSTERING = (
-    *("n_clusters", "max_clusters", "neighbors", "clustering", "affinity", "keep_mass"),
-    *("subspace_dimension", "affinity_power", "unit_diagonal", "spare_vectors", "novelty_quantile"),
-)
 
 
 class Options(Method):
@@ -70,6 +66,11 @@ class Options(Method):
         Range(above=0): ("penalty_weight", "pretrain_rate", "learning_rate", "affinity_power"),
         Range(0, at_most=1): ("length_power", "keep_mass", "novelty_quantile"),
     }
+    adjustable = (
+        *("n_clusters", "max_clusters", "neighbors", "clustering", "affinity", "keep_mass"),
+        *("subspace_dimension", "affinity_power", "unit_diagonal", "spare_vectors"),
+        *("novelty_quantile", "penalty_weight"),
+    )
 
     def __init__(
         self,
@@ -133,7 +134,6 @@ class Options(Method):
         self.spare_vectors = spare_vectors
         self.max_clusters = max_clusters
         self.novelty_quantile = novelty_quantile
-        self.adjustable = _CLUSTERING + ("penalty_weight",) * (self_expression == "sparse")
 
     def most_clusters(self, rows: int) -> int:
         """The most that an estimate considers: a cluster holds a row and its neighbours."""

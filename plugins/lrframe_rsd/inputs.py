@@ -26,7 +26,7 @@ def suited_encoder(shape: Sequence[int]) -> str:
 def suited_options(encoder: str) -> dict[str, Any]:
     """Options for an encoder, where regression wants others than its own defaults."""
     suited: dict[str, dict[str, Any]] = {
-        "mlp": {"widths": [128, 128, 128]},
+        "mlp": {"widths": [256, 256]},
         "cnn": {"widths": [32, 64, 64], "grid": 4},
         "cnn1d": {"widths": [32, 64, 64], "grid": 8},
     }

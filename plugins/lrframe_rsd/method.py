@@ -47,9 +47,11 @@ class RSDAdapter(Options):
         self.network = Regressor(branch, len(spec.targets), inputs.indicators(spec))
         self.align: Alignment | None = None
         if self.alignment is not None:
+            # On spectra the penalty gains nothing, and makes one seed much unlike the next.
+            usual = {"mismatch": 0.0} if self.alignment == "rsd" and len(spec.shape) == 1 else {}
             with configuring("--model.alignment_options"):
                 make = registry.load("alignments", self.alignment)
-                self.align = make(**self.alignment_options or {})
+                self.align = make(**usual | (self.alignment_options or {}))
 
     def prepare(self, data: DataModule) -> None:
         source, target, network = data.rows["source"], data.rows["target"], self.network

@@ -22,7 +22,8 @@ class Options(Method):
             registered alignment, or null.
         alignment_weight: The factor on that loss (t1). By default the alignment's own, or a tenth
             of it for vectors, where scaling each column by domain does most of the work.
-        alignment_options: For `rsd`, {mismatch: t2, rank: k}; for `dare_gram`, {share, scale}.
+        alignment_options: For `rsd`, {mismatch: the penalty's weight (t2), rank: the most
+            directions to compare}; for `dare_gram`, {share, scale}.
         loss: The error to minimise on standardised labels.
         noise: The standard deviation of noise on the scaled inputs in training. It keeps the
             network off faint detail, which is where instruments differ most.

@@ -91,10 +91,9 @@ def restore(model: "Method", contents: dict[str, Any]) -> None:
     saved = contents["lrframe"]["options"]
     changed = [name for name, value in model.options.items() if saved.get(name, value) != value]
     if fixed := [name for name in changed if name not in model.adjustable]:
-        raise UserError(
-            f"another --model.{fixed[0]} needs a new fit. A trained model can change "
-            f"{', '.join(model.adjustable) or 'no option'}."
-        )
+        free = ", ".join(model.adjustable)
+        hint = f" A trained model can change {free}." if free else ""
+        raise UserError(f"another --model.{fixed[0]} needs a new fit.{hint}")
     model.check_options()
     model.load_state_dict(contents["state_dict"])
     model.loaded(changed)

@@ -44,7 +44,7 @@ class Method(PhasedModule):
     """The options that name a file to train from. Its contents are part of a run's identity."""
     ranges: ClassVar[Mapping[Range, Sequence[str]]] = {}
     """The numbers that options may take. An option annotated as a `Literal` needs no entry."""
-    adjustable: tuple[str, ...] = ()
+    adjustable: ClassVar[tuple[str, ...]] = ()
     """The options that a trained model can change. `loaded` reacts to them."""
     scored: tuple[str, ...] = ("prediction",)
     """The outputs that `score` needs."""

@@ -1,6 +1,6 @@
 """What each rank runs under torchrun: the commands in a file, one after another.
 
-One start of Python then serves every method. The callbacks are named by those commands.
+One start of Python then serves every method. The callback is named by those commands.
 """
 
 import json
@@ -13,22 +13,6 @@ import lightning as L
 import torch
 
 from lrframe.cli import main
-
-
-class Gradients(L.Callback):
-    """Keeps the gradients of each phase's first step."""
-
-    def __init__(self):
-        self.kept = {}
-
-    def on_before_optimizer_step(self, trainer, model, optimizer):
-        stepped = [p for group in optimizer.param_groups for p in group["params"]]
-        flat = [(torch.zeros_like(p) if p.grad is None else p.grad).flatten() for p in stepped]
-        self.kept.setdefault(model.phase.name, torch.cat(flat))
-
-    def on_fit_end(self, trainer, model):
-        if trainer.is_global_zero:
-            torch.save(self.kept, f"{trainer.default_root_dir}.gradients")
 
 
 class SignalLastRank(L.Callback):

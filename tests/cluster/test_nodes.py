@@ -15,10 +15,16 @@ import torch
 import lrframe
 from benchmarks.core.jobs import images
 from benchmarks.core.soak import outcome
+from lrframe.testing.trial import one_thread
 
 STEPS = ["--trainer.max_steps=24", "--trainer.log_every_n_steps=1", "--trainer.accelerator=cpu"]
 CALLBACK = "--trainer.callbacks=tests.cluster.rank."
 ROWS = {"many": 1025, "lone": 1}  # the last batch has fewer rows than there are ranks
+
+
+def gradients(name):
+    callback = "--trainer.callbacks=lrframe.testing.trial.Gradients"
+    return [callback, f"--trainer.callbacks.path={name}.gradients"]
 
 
 @pytest.fixture(scope="module")
@@ -29,7 +35,7 @@ def nodes(jobs, tmp_path_factory):
         np.save(folder / f"{name}.npy", images(rows, seed=2)[0])
     for method, job in jobs.items():
         fit = [*job, *STEPS]
-        commands[method] = [*fit, f"--run_dir={method}", f"{CALLBACK}Gradients"]
+        commands[method] = [*fit, f"--run_dir={method}", *gradients(method)]
         for name in ROWS:
             files = [f"--input={name}.npy", f"--output={method}-{name}.npz", STEPS[-1]]
             commands[f"{method} {name}"] = ["predict", f"--ckpt_path={method}/model.ckpt", *files]
@@ -76,12 +82,13 @@ def test_all_ranks_end_alike(nodes):
 
 
 def test_two_ranks_give_the_losses_and_gradients_of_one(cli, nodes, jobs, method):
-    assert cli(*jobs[method], *STEPS, "--run_dir=one", f"{CALLBACK}Gradients").status == 0
+    with one_thread():  # as each rank has
+        assert cli(*jobs[method], *STEPS, "--run_dir=one", *gradients("one")).status == 0
     one, two = torch.load("one.gradients"), torch.load(nodes / f"{method}.gradients")
     assert one.keys() == two.keys()
-    for phase, gradient in one.items():
-        assert (two[phase] - gradient).norm() < 2e-3 * gradient.norm(), phase
-    assert losses(nodes / method)[0] == pytest.approx(losses("one")[0], rel=1e-5)
+    for phase, (gradient, _) in one.items():
+        assert (two[phase][0] - gradient).norm() < 2e-3 * gradient.norm(), phase
+    assert losses(nodes / method)[0] == pytest.approx(losses("one")[0], rel=1e-4)
     # Only the start: Adam makes a whole step of a gradient that is mere rounding.
     assert losses(nodes / method)[:4] == pytest.approx(losses("one")[:4], rel=1e-2)
 

@@ -2,6 +2,7 @@
 
 import csv
 import json
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -29,11 +30,17 @@ def test_list_names_what_is_installed(cli):
         assert name in out
 
 
-def test_help_explains_the_methods_options(cli):
-    result = cli("fit", "--config", "ladder/default", "--help")
+@pytest.mark.parametrize("command", ["compare", "predict"])
+def test_help_explains_every_option(cli, method, command):
+    result = cli(command, "--config", f"{method}/default", "--help")
     assert result.status == 0
-    for text in ("--model.denoising_weights", "(lambda)", "--data.label", "--run_dir"):
-        assert text in result.out
+    entries = re.split(r"\n  (?=-)", result.out)[1:]
+    explained = {entry.split()[0] for entry in entries}
+    for entry in entries:  # words follow the flags, and are more than the default
+        assert re.search(r"\s\s(?!\(default)\S+ \S+", entry.split("\n\n")[0]), entry
+    assert {"--data.label", "--trainer.devices"} < explained
+    assert ("--model.learning_rate" in explained) == (command == "compare")
+    assert "type:" not in result.out and "overfit_batches" not in result.out
 
 
 def test_fit_then_use_the_checkpoint_alone(cli, small_fit, blobs):
@@ -174,7 +181,7 @@ def test_a_mistake_in_predict_is_named_and_changes_nothing(cli, small_fit, snaps
         (["--output", "test.npz"], "would replace an input"),
         (["--output", "few.npz"], "would replace an input"),
         (["--output", "o.doc"], ".csv, .npz"),
-        (["--model.hidden", "[9]"], "do not fit another value of hidden"),
+        (["--model.hidden", "[9]"], "--model.hidden needs a new fit"),
         (["--ckpt_path", "gone.ckpt"], "no checkpoint file at gone.ckpt"),
         (["--ckpt_path", "cut.ckpt"], "damaged"),
         (["--ckpt_path", "pickle.ckpt"], "not an lrframe checkpoint"),

@@ -1,30 +1,14 @@
-"""What a user does with any method: fit, deploy, compare, and put it in a Pipeline."""
+"""What a user does with any method: compare it, and put it in a Pipeline."""
 
 import json
 from pathlib import Path
 
 import numpy as np
-import onnxruntime
-import torch
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import lrframe
 from benchmarks.core.jobs import images
-
-
-def test_both_exports_agree_with_predict(cli, jobs, method):
-    assert cli(*jobs[method], "--trainer.max_steps=20", "--run_dir=run").status == 0
-    for name in ("m.onnx", "m.pt2"):
-        result = cli("export", "--ckpt_path=run/model.ckpt", f"--output={name}")
-        assert result.status == 0, result.err
-    x = images(5, seed=3)[0]
-    expected = lrframe.load("run/model.ckpt").predict(x)
-    from_onnx = onnxruntime.InferenceSession("m.onnx").run(list(expected), {"x": x})
-    from_torch = torch.export.load("m.pt2").module()(torch.from_numpy(x))
-    for (name, values), ran in zip(expected.items(), from_onnx, strict=True):
-        for exported in (ran, from_torch[name].numpy(force=True)):
-            np.testing.assert_allclose(exported, values, rtol=1e-3, atol=1e-2, err_msg=name)
 
 
 def test_compare_runs_every_baseline(cli, jobs, method):

@@ -115,7 +115,7 @@ def test_a_saved_model_clusters_again_without_training(fit, subspaces, options):
         np.testing.assert_allclose(values, model.predict(x)[name], atol=1e-6)
     again = lrframe.load("model.ckpt", n_clusters=4, **(SUBSPACE if options else {"neighbors": 8}))
     assert accuracy(again.predict(x)["prediction"], y) > 0.97
-    with pytest.raises(lrframe.UserError, match="learning_rate shaped the training"):
+    with pytest.raises(lrframe.UserError, match="learning_rate needs a new fit"):
         lrframe.load("model.ckpt", learning_rate=0.1)
     with pytest.raises(lrframe.UserError, match="320 rows cannot form 400 clusters"):
         lrframe.load("model.ckpt", n_clusters=400)

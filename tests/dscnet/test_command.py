@@ -157,7 +157,10 @@ def test_export_agrees_with_predict(fit, stripes, suffix, options):
         (["--model.autoencoder", "conv"], "are not images"),
         (["--model.features", "gradients"], "are not images"),
         (["--model.features", "gradient"], "gradients"),
-        (["--model.features", "gradients", "--model.feature_options", "{size: 3}"], "not suit"),
+        (
+            ["--model.features", "gradients", "--model.feature_options", "{size: 3}"],
+            "feature_options cannot be used",
+        ),
         (["--data.train", "nan.npy"], "row 3, value 2 is missing"),
         (["--data.train", "many.npy", "--model.self_expression", "dense"], "16,000 GB with Adam"),
         (["--data.train", "many.npy", "--model.affinity", "subspace"], "self_expression sparse"),

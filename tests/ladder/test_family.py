@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 import lrframe
 from lrframe_ladder import Ladder
 from lrframe_ladder.combinators import AMLP, MLP, Vanilla
-from lrframe_ladder.inputs import Inputs, distort, neighbour
+from lrframe_ladder.inputs import Inputs, Pool, distort
 from lrframe_ladder.layers import make_layer
 
 CONV = [{"conv": 8, "padding": "full"}, "pool", {"conv": 12, "stride": 2}, "mean"]
@@ -157,7 +157,7 @@ def test_corruptions_keep_what_they_should():
     assert (same ^ mirrored).all()
     assert 10 < same.sum() < 30
     line = torch.arange(100.0)[:, None]
-    assert set((neighbour(line, 100, line, among=3) - line)[1:-1, 0].tolist()) == {-1, 0, 1}
+    assert set((Pool(line).neighbour(line, 100, among=3) - line)[1:-1, 0].tolist()) == {-1, 0, 1}
 
 
 @pytest.mark.parametrize(
@@ -169,7 +169,7 @@ def test_corruptions_keep_what_they_should():
         ({"combinator": "gauss"}, "gaussian"),
         ({"combinator_options": {"depth": 2}}, "combinator_options"),
         ({"encoder": "mlp", "denoising_weights": [1, 1, 1]}, "no decoder leads through"),
-        ({"averaging": 2.0}, "averaging must be from 0 to 1"),
+        ({"averaging": 2.0}, "averaging must be at least 0 and at most 1"),
     ],
 )
 def test_bad_options_are_named(blobs, options, message):

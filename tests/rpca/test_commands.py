@@ -186,5 +186,5 @@ def test_a_loaded_model_refuses_options_that_need_a_new_fit(fit, sensors):
     x = sensors(100)[0]
     fit(x).save("model.ckpt")
     assert not lrframe.load("model.ckpt", mask_threshold=50).predict(x)["mask"].any()
-    with pytest.raises(lrframe.UserError, match="changing rank needs a new fit"):
+    with pytest.raises(lrframe.UserError, match="rank needs a new fit"):
         lrframe.load("model.ckpt", rank=2)

@@ -1,9 +1,11 @@
 """The `lrframe` command. Help, version, `list` and `new-plugin` import no torch."""
 
 import argparse
+import gc
 import sys
 from collections.abc import Sequence
 from importlib import import_module
+from types import ModuleType
 
 from lrframe import __version__
 from lrframe.errors import Interrupted, UserError
@@ -32,9 +34,30 @@ examples:
 """
 
 
-def main(argv: Sequence[str] | None = None) -> int:
+def program() -> int:
+    """`main`, for a process that does nothing else."""
+    # Importing torch makes millions of objects that last. The collector would spend a second
+    # looking through them, and as long again at the exit.
+    try:
+        gc.disable()
+        for command in COMMANDS.keys() & sys.argv[1:2]:
+            _module(command)
+        gc.freeze()
+        gc.enable()
+        return main(sys.argv[1:])
+    except KeyboardInterrupt:
+        return 130
+    finally:
+        gc.freeze()
+
+
+def _module(command: str) -> ModuleType:
+    return import_module(f"lrframe.cli.{COMMANDS[command][0]}")
+
+
+def main(argv: Sequence[str]) -> int:
     """Run a command and give its exit status."""
-    argv = list(sys.argv[1:] if argv is None else argv)
+    argv = list(argv)
     parser = argparse.ArgumentParser(
         prog="lrframe",
         description="Learn from data with few labels, none, or labels from the wrong domain.",
@@ -47,15 +70,13 @@ def main(argv: Sequence[str] | None = None) -> int:
         commands.add_parser(name, help=summary)
     try:
         command = parser.parse_args(argv[:1] or ["--help"]).command
-        import_module(f"lrframe.cli.{COMMANDS[command][0]}").run(command, argv[1:])
+        _module(command).run(command, argv[1:])
     except (UserError, OSError) as error:
         print(f"lrframe: error: {error}", file=sys.stderr)
         return 2 if isinstance(error, UserError) else 1
     except Interrupted as stop:
         print(f"lrframe: {stop.message}", file=sys.stderr)
         return stop.status
-    except KeyboardInterrupt:
-        return 130
     except SystemExit as stop:  # the parsers' way to end after help or a usage error
         return stop.code if isinstance(stop.code, int) else int(stop.code is not None)
     return 0

@@ -17,6 +17,7 @@ from lightning.pytorch.cli import LightningArgumentParser, LightningCLI
 
 from lrframe import checkpoint, registry
 from lrframe.cli import COMMANDS, arguments
+from lrframe.cli.help import simplify
 from lrframe.data.base import DataModule
 from lrframe.data.sources import locate
 from lrframe.errors import UserError, unknown
@@ -24,6 +25,7 @@ from lrframe.method import Method
 from lrframe.quiet import silence_lightning
 from lrframe.run.cluster import launch_options
 
+_HELP = {"-h", "--help"}
 # Options of `fit` that a config may hold, and that the other commands therefore pass over.
 _FIT_OPTIONS = (
     "run_dir",
@@ -87,7 +89,7 @@ class Command(LightningCLI):
         set_parsing_settings(instantiate_subclass_spec_in_any=False)
         self.name = name
         self.saved = given.checkpoint
-        if not {"-h", "--help"} & set(given.argv):
+        if not _HELP & set(given.argv):
             if given.is_plain and not self.takes_plain:
                 raise UserError(
                     f"{given.classes['model'].__name__} is a plain LightningModule, which lrframe "
@@ -125,6 +127,8 @@ class Command(LightningCLI):
             parser.add_argument(f"--{name}", type=Any, help=argparse.SUPPRESS)
 
     def parse_arguments(self, parser: LightningArgumentParser, args: Any) -> None:
+        if _HELP & set(args):
+            simplify(parser, None if self.trains else getattr(self.model_class, "adjustable", ()))
         self.config = parser.parse_args([arg for arg in args if arg != "--print_config"])
         if not 0 <= int(self.config.seed_everything) < 2**32:
             raise UserError(f"--seed_everything is a whole number from 0 to {2**32 - 1}.")

@@ -49,7 +49,7 @@ class Fit(Command):
         add = parser.add_argument
         add("--run_dir", type=str | None, help="The run's folder. By default, new under runs/.")
         add("--baseline", type=str | None, help="Train this baseline of the method in its place.")
-        add("--checkpoint_seconds", type=float, default=60.0, help="Time between checkpoints.")
+        add("--checkpoint_seconds", type=float, default=60.0, help="Seconds between saves.")
         add(
             "--save_outputs",
             type=str | None,

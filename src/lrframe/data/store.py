@@ -12,6 +12,11 @@ IN_MEMORY_BYTES = 2**27
 BLOCK_BYTES = 2**23
 
 
+def is_small(size: int) -> bool:
+    """Whether so many bytes may simply be loaded."""
+    return size <= IN_MEMORY_BYTES
+
+
 def store(blocks: Iterable[np.ndarray], dtype: DTypeLike | None = None) -> np.ndarray:
     """Blocks of rows as one array: in memory if it is small, else mapped from a temporary file."""
     blocks = iter(blocks)

@@ -117,7 +117,7 @@ def agrees_on_two_ranks(trial: Trial) -> None:
     for phase, gradients in expected.items():
         for step, (gradient, other) in enumerate(zip(gradients, found[phase], strict=True), 1):
             gap = float((other - gradient).norm() / gradient.norm().clamp(min=1e-30))
-            _require(gap < 0.01, f"at step {step} of {phase!r}, they differ by {gap:.1%}")
+            _require(gap < 0.005, f"at step {step} of {phase!r}, they differ by {gap:.1%}")
 
 
 @_check

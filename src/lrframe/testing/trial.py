@@ -73,7 +73,7 @@ class SaveAt(L.Callback):
 class Gradients(L.Callback):
     """Writes the gradients of each phase's first two steps to a file, as a list for each phase.
 
-    A layer that starts at zero lets none through at the first.
+    A layer that starts at zero lets none through at the first. Use it inside `one_thread`.
     """
 
     def __init__(self, path: Path) -> None:
@@ -81,7 +81,8 @@ class Gradients(L.Callback):
         self.kept: dict[str, list[Tensor]] = {}
 
     def setup(self, *_: Any, **__: Any) -> None:
-        silence_lightning()  # in a new process
+        silence_lightning()  # this may be a new process
+        torch.set_num_threads(1)
 
     def on_before_optimizer_step(
         self, trainer: L.Trainer, pl_module: L.LightningModule, optimizer: torch.optim.Optimizer

@@ -13,7 +13,7 @@ import numpy as np
 from lrframe.data import limits
 from lrframe.data.options import ReadOptions, as_list
 from lrframe.data.rows import Rows
-from lrframe.data.store import BLOCK_BYTES, store
+from lrframe.data.store import BLOCK_BYTES, is_small, store
 from lrframe.errors import MissingLabel, UserError, listing, reading, unknown
 
 
@@ -43,6 +43,9 @@ def _unpack(archive: ZipFile, name: str) -> np.ndarray:
             raise ValueError(f"{name} holds Python objects. Save it as numbers or `astype(str)`")
         if math.prod(shape) * dtype.itemsize > size:
             raise ValueError(f"{name} is cut short")
+        if is_small(size):
+            member.seek(0)
+            return np.lib.format.read_array(member)
         pieces = iter(lambda: member.read(BLOCK_BYTES), b"")
         data = store(np.frombuffer(piece, np.uint8) for piece in pieces)
         return np.ndarray(shape, dtype, data, order="F" if fortran else "C")

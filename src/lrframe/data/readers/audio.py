@@ -94,10 +94,12 @@ def read(path: Path, options: ReadOptions) -> Rows:
     names = [file.relative_to(path if path.is_dir() else path.parent).as_posix() for file in files]
     counts = [len(clip[0]) for clip in clips]
     seconds = np.concatenate([np.arange(n) * analysis.hop / analysis.sample_rate for n in counts])
-    x, *parts = (torch.cat(part).numpy() for part in zip(*clips, strict=False))
+    x, *parts = (
+        (torch.cat(part) if part[1:] else part[0]).numpy() for part in zip(*clips, strict=False)
+    )
     return Rows(
         x,
-        carried={"file": np.repeat(names, counts), "seconds": seconds.round(4).astype(str)},
+        carried={"file": np.repeat(names, counts), "seconds": seconds.round(4)},
         extras=dict(zip(("clean", "stems"), parts, strict=False)),
         writer=partial(write_sound, source=path, files=files, analysis=analysis),
         digest=digest(files) + repr(analysis),
@@ -108,14 +110,14 @@ def read(path: Path, options: ReadOptions) -> Rows:
 def _magnitudes(path: Path, analysis: Analysis) -> list[Tensor]:
     """The mixture's spectra (frames, bins) and, for stems, the extras `clean` and `stems`."""
     sound = resample(*analysis.load(path), analysis.sample_rate)
-    spectra = analysis.spectra(sound) / len(sound)
-    mixture = spectra.sum(0)
-    size = mixture.abs() ** analysis.power
+    mixture = analysis.spectra(sound.mean(0, keepdim=True))[0]
+    size = torch.from_numpy(np.abs(mixture.numpy())).pow_(analysis.power)  # torch's abs is slower
     if not analysis.stems or len(sound) != 2:
         return [size]
     # An ordinary stereo mix has much the same sound in both channels, and would teach nonsense.
     if torch.cosine_similarity(sound[0], sound[1], 0).abs() >= 0.3:
         return [size]
+    spectra = analysis.spectra(sound) / len(sound)
     # The part in phase with the mixture, so that music and voice add up to it exactly.
     share = (spectra[0] / mixture).real.nan_to_num(0.0).clamp(0, 1)
     return [size, share * size, spectra.abs().transpose(0, 1) ** analysis.power]

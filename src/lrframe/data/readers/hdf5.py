@@ -10,7 +10,7 @@ from lrframe.data import limits
 from lrframe.data.options import ReadOptions
 from lrframe.data.readers.arrays import choose
 from lrframe.data.rows import Rows
-from lrframe.data.store import cuts, store
+from lrframe.data.store import cuts, is_small, store
 from lrframe.errors import UserError, reading
 
 
@@ -39,8 +39,10 @@ def _load(data: h5py.Dataset, where: str) -> np.ndarray:
         return _matlab_text(data, where)
     if data.dtype.kind not in "biuf" or (kind and kind.decode() not in _MATLAB_NUMBERS):
         raise UserError(f"{where} is not an array of real numbers or of text.")
-    # Copied in order, since rows drawn at random from compressed chunks come very slowly.
-    array = store(data[cut] for cut in cuts(len(data), data.nbytes // max(len(data), 1)))
+    if is_small(data.nbytes):
+        array: np.ndarray = data[()]
+    else:  # copied in order, since rows drawn at random from compressed chunks come very slowly
+        array = store(data[cut] for cut in cuts(len(data), data.nbytes // len(data)))
     return array if kind is None else array.T  # MATLAB writes its axes in reverse
 
 
