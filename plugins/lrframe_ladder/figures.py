@@ -52,6 +52,7 @@ def costs(by_level: dict[int, Tensor]) -> Figure:
     names = [str(level or "input") for level in levels]
     axes.bar_label(axes.bar(names, [float(by_level[i]) for i in levels]), fmt="%.2g", size=8)
     axes.set(title="Denoising cost by layer", xlabel="layer", ylabel="mean squared error")
+    axes.margins(y=0.1)
     return figure
 
 

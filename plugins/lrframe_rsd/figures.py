@@ -23,15 +23,14 @@ _COLOURS = {"source": "tab:blue", "target": "tab:orange"}
 
 def figures(model: "RSDAdapter", data: DataModule) -> dict[str, Figure]:
     source, target = (model.sample(data.rows[name], name) for name in DOMAINS)
-    drawn = {
+    drawn, splits = {}, data.scoring_splits()
+    if name := next((name for name in ("test", "target") if name in splits), None):
+        drawn["predictions"] = predictions(model, splits[name], name)
+    return drawn | {
         "spread": spread(model, data),
         "angles": angles(model, source, target),
         "features": features(model, data, [source, target]),
     }
-    splits = data.scoring_splits()
-    if name := next((name for name in ("test", "target") if name in splits), None):
-        drawn["predictions"] = predictions(model, splits[name], name)
-    return drawn
 
 
 def _panels(names: Sequence[str], title: str) -> tuple[Figure, list[Axes]]:

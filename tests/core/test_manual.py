@@ -50,8 +50,10 @@ def write_files():
     for index, face in enumerate(faces[:12].clip(0, 255).astype(np.uint8)):
         Image.fromarray(face).save(f"faces/{index}.png")
     write_video(Path("camera.mp4"), 12)
-    hum = np.sin(np.arange(16_000) / 5)
-    stems = 0.3 * np.column_stack([hum, random.normal(size=16_000) * (np.arange(16_000) > 12_000)])
+    clock = np.arange(48_000)
+    stems = 0.3 * np.column_stack(
+        [np.sin(clock / 5), random.normal(size=48_000) * (clock > 40_000)]
+    )
     soundfile.write("stems/one.wav", stems / 2, 16_000)
     soundfile.write("song.flac", stems.mean(1) / 2, 16_000)
     x, rest = (table(40).to_numpy(np.float32) for _ in range(2))
