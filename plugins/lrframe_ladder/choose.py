@@ -36,6 +36,8 @@ def defaults(model: Options, shape: tuple[int, ...]) -> dict[str, Any]:
         "noise": 0.0 if distorted else 0.3,
         "input_noise": 0.0 if distorted else 0.3,
         "teacher_targets": distorted,
+        # On tables they gain nothing beside neighbours, and with uneven classes they do harm.
+        "pseudo_label_weight": 1.0 if pictures else 0.0,
         "neighbours": 0,
         "steps": max(2000, min(max(counts.values()) // 10, 3000), counts.get("labeled", 0) // 4),
     }

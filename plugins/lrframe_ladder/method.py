@@ -172,7 +172,7 @@ class Ladder(Options):
 
     def training_step(self, batch: Batch) -> dict[str, Tensor]:
         network, few, many = self.network, batch.get("labeled"), batch[self.data.main]
-        pseudo = self.pseudo_label_weight if few else 0
+        pseudo = self.chosen("pseudo_label_weight") if few else 0
         taught = self.chosen("teacher_targets")
         passes: dict[str, Pass] = {}
         if few:

@@ -75,7 +75,7 @@ class Options(Method):
         augment: float | None = None,
         flip: bool = False,
         neighbours: int | None = None,
-        pseudo_label_weight: float = 1.0,
+        pseudo_label_weight: float | None = None,
         pseudo_label_threshold: float = 0.95,
         averaging: float = 0.02,
         start_from: str | None = None,
