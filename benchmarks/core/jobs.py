@@ -34,7 +34,7 @@ def write_jobs(folder):
             # Every part at once: convolutions, a full decoder, all kinds of noise.
             "--model.hidden=[{conv: 4, stride: 2}, pool, 16]",
             "--model.denoising_weights=[1, 0.1, 0.1, 0.1, 0.1]",
-            *("--model.noise=0.2", "--model.augment=0.2", "--model.neighbours=3"),
+            *("--model.noise=0.2", "--model.augment=0.2", "--model.neighbors=3"),
             "--model.teacher_targets=false",
         ],
         "rpca": ["--data.train={}/frames.npy"],

@@ -13,7 +13,7 @@ ABLATIONS = {
     "no pseudo-labels": ["--model.pseudo_label_weight=0"],
     "no distortion, and so no noise at all": ["--model.augment=0"],
     "no averaging": ["--model.averaging=0"],
-    "dense encoder": ["--model.hidden=[1000,500,250]", "--model.neighbours=0"],
+    "dense encoder": ["--model.hidden=[1000,500,250]", "--model.neighbors=0"],
     "the paper's rate and schedule": [
         "--model.learning_rate=0.002",
         "--model.decay_fraction=0.333",

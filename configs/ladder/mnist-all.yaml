@@ -12,7 +12,7 @@ model:
     # The paper has none of these.
     teacher_targets: false
     augment: 0
-    neighbours: 0
+    neighbors: 0
     pseudo_label_weight: 0
     averaging: 0
 data:

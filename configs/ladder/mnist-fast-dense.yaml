@@ -5,7 +5,7 @@ model:
     hidden: [500, 250, 250]
     denoising_weights: [1000, 10, 0.1, 0.1, 0.1]
     even_classes: true
-    neighbours: 0
+    neighbors: 0
     pseudo_label_weight: 1
     pseudo_label_threshold: 0.95
     averaging: 0.02

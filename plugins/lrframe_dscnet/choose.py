@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from lrframe import Rows
+from lrframe import DataSpec, Rows
 from lrframe_dscnet.affinity import link_affinity, other_rows
 from lrframe_dscnet.features import Features
 from lrframe_dscnet.functional import distinct, principal_axes, unit, whitening
@@ -37,7 +37,13 @@ def make_features(options: Options, shape: Sequence[int], kind: str, center: boo
         options.dimensions,
         options.length_power,
         as_image=options.autoencoder == "conv",
+        unused=unused_places(options.spec),
     )
+
+
+def unused_places(spec: DataSpec) -> list[int]:
+    """A table's categories, unless it has little else. The graph would split along any of them."""
+    return spec.indicators if len(spec.columns) - len(spec.categories) >= 2 else []
 
 
 def choose_features(options: Options, rows: Rows) -> tuple[Features, Tensor]:

@@ -10,7 +10,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from lrframe import Rows, UserError, configuring
-from lrframe.nn import Encoder, Scale, build_encoder, channels_first
+from lrframe.nn import Encoder, Scale, build_encoder, channels_first, plausible_range
 from lrframe_dscnet.functional import in_blocks, length, principal_axes, unit
 
 _ORIENTATIONS = 8
@@ -86,8 +86,10 @@ class Features(nn.Module):
         dimensions: Project on at most this many principal axes.
         length_power: A row's length, relative to the typical one, is raised to this power.
         as_image: Keep the pixels as they lie, channels first, for convolutions.
+        unused: The places in a row to leave out.
     """
 
+    limits: Tensor
     divisor: Tensor
     mean: Tensor
     axes: Tensor
@@ -102,6 +104,7 @@ class Features(nn.Module):
         dimensions: int | None,
         length_power: float,
         as_image: bool = False,
+        unused: Sequence[int] = (),
     ) -> None:
         super().__init__()
         self.kind, self.center = kind, center
@@ -117,6 +120,8 @@ class Features(nn.Module):
         # to unit length, and affine subspaces become linear ones.
         self.lifts = center and kind == "raw" and not as_image
         self.width = kept + self.lifts
+        self.unused, self.clamps = list(unused), kind == "raw" and len(shape) == 1
+        self.register_buffer("limits", torch.zeros(2, size if self.clamps else 0))
         self.register_buffer("divisor", torch.ones(size))
         self.register_buffer("mean", torch.zeros(size))
         self.register_buffer("axes", torch.zeros(size, kept if kept < size else 0))
@@ -129,6 +134,10 @@ class Features(nn.Module):
             self.scale.fit_range(rows)
             self.encoder.load_pretrained()
         x = torch.cat(list(self._extracted(rows, sample)))
+        if self.clamps:  # or one row of -9999 would flatten all the others
+            self.limits.copy_(torch.stack(plausible_range(x)))
+            self.limits[:, self.unused] = 0
+            x = x.clamp(*self.limits)
         if self.encoder is None:
             self.divisor.copy_(_divisors(x, rows, standardize))
         scaled = x / self.divisor
@@ -158,6 +167,7 @@ class Features(nn.Module):
         return in_blocks(self.encoder.eval(), self.scale(x), _ROWS_AT_ONCE)
 
     def _project(self, x: Tensor) -> Tensor:
+        x = x.clamp(self.limits[0], self.limits[1]) if self.clamps else x
         x = (x / self.divisor - self.mean) / self.typical
         if self.axes.numel():
             x = x @ self.axes

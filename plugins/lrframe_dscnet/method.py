@@ -28,6 +28,7 @@ if TYPE_CHECKING:
 class DSCNet(Options):
     """Groups unlabelled images or vectors by which other rows express each one."""
 
+    scored = ("prediction",)
     monitor = ("accuracy", "max")
     control = "raw"
 
@@ -54,6 +55,8 @@ class DSCNet(Options):
         self._cache = sample if len(sample) == len(rows) else None
         self._fingerprint = rows.fingerprint
         self.facts |= {"features": front.kind, "centered": front.center}
+        if front.unused:
+            self.facts["unused"] = list(self.spec.categories)
         if self.self_expression == "dense":
             self.coefficients = nn.Parameter(torch.zeros(len(rows), len(rows)))
 

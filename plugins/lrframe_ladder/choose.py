@@ -38,12 +38,12 @@ def defaults(model: Options, shape: tuple[int, ...]) -> dict[str, Any]:
         "teacher_targets": distorted,
         # On tables they gain nothing beside neighbours, and with uneven classes they do harm.
         "pseudo_label_weight": 1.0 if pictures else 0.0,
-        "neighbours": 0,
+        "neighbors": 0,
         "steps": max(2000, min(max(counts.values()) // 10, 3000), counts.get("labeled", 0) // 4),
     }
 
 
-def neighbours(pool: Tensor) -> int:
+def neighbors(pool: Tensor) -> int:
     """How many nearest rows a row may be swapped for, given a `pool` of scaled rows.
 
     None where they are over half as far away as any row is, since they then say little about it.

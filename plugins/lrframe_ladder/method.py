@@ -134,8 +134,8 @@ class Ladder(Options):
             )
             weights = choose.denoising_weights(layers, self.network.classifies, variance)
             self.facts["denoising_weights"] = weights
-        if self.neighbours is None and self.spec.classes and isinstance(layers[0], Dense):
-            self.facts["neighbours"] = choose.neighbours(self._make_pool())
+        if self.neighbors is None and self.spec.classes and isinstance(layers[0], Dense):
+            self.facts["neighbors"] = choose.neighbors(self._make_pool())
         if self.average is not None:
             self.average.load_state_dict(self.network.state_dict())
 
@@ -146,7 +146,7 @@ class Ladder(Options):
     # Training.
 
     def on_train_start(self) -> None:
-        if self.chosen("neighbours"):
+        if self.chosen("neighbors"):
             self._pool = Pool(self._make_pool())
 
     def _make_pool(self) -> Tensor:
@@ -180,7 +180,7 @@ class Ladder(Options):
             passes["labeled"] = self._noisy(seen, few["total"])
         if network.rungs or pseudo:
             x = self.inputs(many["x"])
-            among = self.chosen("neighbours")
+            among = self.chosen("neighbors")
             near = self._pool.neighbour(x, many["total"], among) if among else x
             passes["noisy"] = self._noisy(near, many["total"])
             # Labelled batches are even, so where the others are not, theirs are the statistics.

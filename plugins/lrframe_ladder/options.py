@@ -36,7 +36,7 @@ class Options(Method):
         even_classes: Whether the unlabelled rows hold the classes in about equal numbers.
         augment: How strongly the noisy passes shift, turn, bend and patch images; 0 for not.
         flip: Whether they also mirror images left to right.
-        neighbours: The noisy pass swaps an unlabelled row for one of this many nearest rows.
+        neighbors: The noisy pass swaps an unlabelled row for one of this many nearest rows.
         pseudo_label_weight: The weight on the noisy pass agreeing with a sure clean pass.
         pseudo_label_threshold: The probability from which the clean pass counts as sure.
         averaging: The part of the run over which weights are averaged for prediction; 0 for none.
@@ -48,7 +48,7 @@ class Options(Method):
 
     ranges: ClassVar = {
         Range(at_least=0): (
-            *("noise", "input_noise", "augment", "neighbours", "denoising_weights"),
+            *("noise", "input_noise", "augment", "neighbors", "denoising_weights"),
             *("pseudo_label_weight", "learning_rate", "steps"),
         ),
         Range(0, at_most=1): ("leak", "pseudo_label_threshold", "averaging", "decay_fraction"),
@@ -74,7 +74,7 @@ class Options(Method):
         even_classes: bool = False,
         augment: float | None = None,
         flip: bool = False,
-        neighbours: int | None = None,
+        neighbors: int | None = None,
         pseudo_label_weight: float | None = None,
         pseudo_label_threshold: float = 0.95,
         averaging: float = 0.02,
@@ -102,7 +102,7 @@ class Options(Method):
         self.even_classes = even_classes
         self.augment = augment
         self.flip = flip
-        self.neighbours = neighbours
+        self.neighbors = neighbors
         self.pseudo_label_weight = pseudo_label_weight
         self.pseudo_label_threshold = pseudo_label_threshold
         self.averaging = averaging

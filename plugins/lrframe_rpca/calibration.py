@@ -27,7 +27,9 @@ def column_scaling(x: Tensor) -> tuple[Tensor, Tensor]:
     distances = (x - center).abs()
     spread = distances.masked_fill_(distances == 0, math.nan).nanmedian(0).values * MAD_TO_SIGMA
     constant = torch.where(center == 0, 1, center.abs())
-    return center, torch.where(spread > 0, spread, constant)
+    # One or two other values may be faults, and say nothing of the spread.
+    enough = (distances > 0).sum(0) >= min(3, len(x) // 3)
+    return center, torch.where((spread > 0) & enough, spread, constant)
 
 
 def overall_scale(x: Tensor) -> float:

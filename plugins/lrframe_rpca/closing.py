@@ -17,7 +17,8 @@ if TYPE_CHECKING:
 
 _MEASURED_VALUES = 2**20
 _REMEDIES = {
-    "nothing is sparse": "Unless the data is clean, lower --model.mask_threshold or --model.rank",
+    "nothing is sparse": "If they are clean, pass --model.healthy true. Else lower "
+    "--model.mask_threshold or --model.rank",
     "nearly everything is sparse": "Raise --model.mask_threshold or --model.rank",
     "nothing is low-rank": "Unless the columns are independent, lower --model.rank_weight",
 }
@@ -41,7 +42,7 @@ def calibrate(model: "RPCAEncoder", x: Tensor) -> dict[str, Any]:
     detector.mask_threshold = calibration.gross(scaled.shape[1]) * detector.noise
     if pipeline.centered:  # a column's own pull on the fit hides part of its noise
         pull = calibration.leverage(encoder.dictionary.T, float(encoder.rank_weight)).clamp(max=0.5)
-        detector.mask_threshold /= (1 - pull) ** 0.75
+        detector.mask_threshold = detector.mask_threshold / (1 - pull) ** 0.75
     if model.is_video:
         floor = model.min_contrast * calibration.some(low_rank).std()
         detector.mask_threshold.clamp_(min=floor)
@@ -49,15 +50,21 @@ def calibrate(model: "RPCAEncoder", x: Tensor) -> dict[str, Any]:
 
     observed = residual.shape[1] - residual.isnan().sum(1)
     mask = detector.mask(residual.nan_to_num_(0.0))
-    # In a video, whatever the mask finds is an event, however faint.
-    gross = mask if model.is_video else detector.beyond_noise(residual)
-    detector.learn_normal(residual, codes, observed, gross)
+    scores = detector.score(residual, codes, observed)
+    if model.healthy:
+        detector.normal_scores = scores.sort().values
+    else:
+        # In a video, whatever the mask finds is an event, however faint.
+        gross = mask if model.is_video else detector.beyond_noise(residual)
+        detector.learn_normal(residual, codes, observed, gross)
+    facts |= set_alarm(model)
+    facts["alarm_share"] = float((scores > detector.alarm_threshold).float().mean())
     outliers = int(mask.count_nonzero())
     share = outliers / int(observed.sum())
     # Noise alone puts an entry just over the threshold in one row of a thousand.
     chance = outliers < len(x) / 200 and (residual.abs() < 1.5 * detector.mask_threshold).all()
     split = _judge_split(model, 0.0 if chance else share)
-    return facts | set_alarm(model) | {"outlier_share": share, "split": split}
+    return facts | {"outlier_share": share, "split": split}
 
 
 def set_mask_threshold(model: "RPCAEncoder") -> dict[str, Any]:
@@ -105,7 +112,7 @@ def _judge_split(model: "RPCAEncoder", share: float) -> str:
         split = "nearly everything is sparse"
     elif not model.facts["rank"]:
         split = "nothing is low-rank"
-    elif share == 0:
+    elif share == 0 and not model.healthy:
         split = "nothing is sparse"
     else:
         return "ok"

@@ -9,6 +9,8 @@ from lrframe_rpca import calibration
 from lrframe_rpca.images import pixel_mask
 from lrframe_rpca.solver import MAD_TO_SIGMA
 
+_WILD = 20  # in a column's own spread
+
 
 class Detector(nn.Module):
     """Judges residuals (n, m) against the noise seen in training. Works in scaled units.
@@ -66,7 +68,8 @@ class Detector(nn.Module):
         else:
             self.noise = calibration.noise_level(residual, cut, least)
         if not self.pictures and discrete.any():
-            plain = residual.square().nanmean(0).sqrt().maximum(self.noise)
+            usual = residual.where(residual.abs() < _WILD, math.nan)
+            plain = usual.square().nanmean(0).sqrt().fmax(self.noise)
             self.noise = torch.where(discrete, plain, self.noise)
         self.code_center = codes.median(0).values
         away = codes - self.code_center

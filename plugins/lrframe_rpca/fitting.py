@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import torch
 from torch import Tensor
 
+from lrframe import UserError
 from lrframe_rpca import calibration
 from lrframe_rpca.images import without_movers
 from lrframe_rpca.nonnegative import decompose_nonnegative
@@ -76,9 +77,16 @@ def _fit_columns(model: "RPCAEncoder", x: Tensor, clean: Tensor | None) -> Decom
     """For rows (n, m) whose columns each have their own origin, unit and noise."""
     pipeline = model.pipeline
     pipeline.center, pipeline.scale = calibration.column_scaling(x)
-    # Constant columns would pass for noiseless ones and drag the noise level down.
-    varies = (x - pipeline.center).abs_().gt(0).any(0)
-    kept = varies if 2 <= varies.sum() < len(varies) else slice(None)
+    # Constant columns and flags would pass for noiseless ones, and drag the noise level down.
+    off_centre = pipeline.scaled(x).abs_().gt(0).sum(0)
+    if pipeline.marks and off_centre.count_nonzero() < 2:
+        raise UserError(
+            "robust PCA needs two columns of numbers that vary. Categories are not used."
+        )
+    observed = len(x) - x.isnan().sum(0)
+    choices = (2 * off_centre >= observed, off_centre > 0)
+    varies = next((columns for columns in choices if columns.sum() >= 2), off_centre >= 0)
+    kept = slice(None) if varies.all() else varies
 
     def solve(clean: Tensor | None, iterations: int) -> Decomposition:
         clean = None if clean is None else pipeline.scaled(clean)[:, kept]
@@ -125,7 +133,7 @@ def _solve(model: "RPCAEncoder", x: Tensor, clean: Tensor | None, **options: Any
 
 def _least_squares(found: Decomposition, rank: int | None, center: bool) -> Decomposition:
     """PCA, by default of the rank that the robust solver found. Gaps take the column's mean."""
-    mean, rank = found.x.nanmean(0), rank or found.rank
+    mean, rank = found.x.nanmean(0).nan_to_num(0.0), rank or found.rank
     offset = mean if center else torch.zeros_like(mean)
     filled = torch.where(found.x.isnan(), mean, found.x) - offset
     left, values, right = torch.linalg.svd(filled, full_matrices=False)

@@ -57,13 +57,15 @@ class RPCAEncoder(Options):
             self._projection(),
             self.is_centered,
             separates,
+            spec.indicators if self.is_centered else [],
         )
         self.warps = nn.Parameter(torch.empty(0))  # one for each row that the dictionary saw
 
     def fit_index(self) -> np.ndarray:
         """The numbers of the training rows that the dictionary and thresholds are fitted to."""
-        count, (fewest, most) = self.spec.counts["train"], _FIT_ROWS
+        fewest, most = _FIT_ROWS
         wanted = self.fit_rows or min(max(_FIT_VALUES // math.prod(self.spec.shape), fewest), most)
+        count = self.spec.counts["train"]  # a loaded model has no rows to ask
         return np.linspace(0, count - 1, min(count, wanted)).round().astype(int)
 
     def prepare(self, data: DataModule) -> None:
@@ -71,6 +73,8 @@ class RPCAEncoder(Options):
         self.facts["loss"] = self.loss or ("clean" if "clean" in rows.extras else "unsupervised")
         self.check_known_parts(rows)
         self.pipeline.projection = self._projection()
+        if self.pipeline.marks:
+            self.facts["unused"] = list(self.spec.categories)
         if self.needs_clean:
             clean = torch.as_tensor(rows.extras["clean"][index], dtype=torch.float32)
         self.facts |= fitting.fit_dictionary(self, rows.tensor(index), clean)

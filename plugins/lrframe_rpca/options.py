@@ -16,6 +16,7 @@ class Options(Method):
         mask_threshold: How far from the low-rank part an outlier lies, in the input's units.
             By default, further than noise reaches.
         false_alarm_rate: The share of normal rows whose score raises the alarm.
+        healthy: The training rows hold no fault, so all of them count as normal for the alarm.
         scale_columns: Centre and scale each column robustly. By default, for rows that are plain
             vectors, and not for pictures, sound or the non-negative variant.
         nonnegative: Keep both parts at or above 0, as suits spectra.
@@ -70,6 +71,7 @@ class Options(Method):
         sparsity_weight: float | None = None,
         mask_threshold: float | None = None,
         false_alarm_rate: float = 0.01,
+        healthy: bool = False,
         scale_columns: bool | None = None,
         nonnegative: bool = False,
         robust: bool = True,
@@ -98,6 +100,7 @@ class Options(Method):
         self.sparsity_weight = sparsity_weight
         self.mask_threshold = mask_threshold
         self.false_alarm_rate = false_alarm_rate
+        self.healthy = healthy
         self.scale_columns = scale_columns
         self.nonnegative = nonnegative
         self.robust = robust

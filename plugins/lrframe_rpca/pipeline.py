@@ -24,11 +24,13 @@ class Pipeline(nn.Module):
             the solver for those rows that they leave short of its tolerance.
         centered: Whether the low-rank part has an offset for each column.
         separates: Take the sparse part from the encoder's learnt read-out, not from the mask.
+        marks: The places of a table's categories. They count as unobserved, and pass through.
     """
 
     center: Tensor
     scale: Tensor
     offset: Tensor
+    marked: Tensor
 
     def __init__(
         self,
@@ -38,6 +40,7 @@ class Pipeline(nn.Module):
         projection: Literal["refined", "encoder", "exact"],
         centered: bool,
         separates: bool,
+        marks: list[int],
     ) -> None:
         super().__init__()
         self.encoder, self.detector, self.warper = encoder, detector, warper
@@ -47,10 +50,13 @@ class Pipeline(nn.Module):
         self.register_buffer("center", torch.zeros(size))
         self.register_buffer("scale", torch.ones(size))
         self.register_buffer("offset", torch.zeros(size))  # from the centre, in scaled units
+        self.marks = marks
+        self.register_buffer("marked", torch.zeros(size, dtype=torch.bool), persistent=False)
+        self.marked[marks] = True
 
     def scaled(self, x: Tensor) -> Tensor:
         """Rows (n, *shape) as the encoder takes them, (n, m)."""
-        x = x.flatten(1)
+        x = x.flatten(1).masked_fill(self.marked, math.nan) if self.marks else x.flatten(1)
         return (x - self.center) / self.scale - self.offset if self.centered else x / self.scale
 
     def _in_units(self, scaled: Tensor) -> Tensor:
@@ -95,6 +101,8 @@ class Pipeline(nn.Module):
         else:
             sparse = residual.mul_(judged["mask"].to(torch.uint8))
         parts = {"low_rank": self._in_units(low_rank), "sparse": sparse.mul_(self.scale)}
+        if self.marks:
+            parts["low_rank"] = x.where(self.marked, parts["low_rank"])
         parts["mask"] = judged.pop("mask")
         if self.warper is not None:
             parts["aligned"] = self._in_units(scaled)

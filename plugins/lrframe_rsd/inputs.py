@@ -1,18 +1,15 @@
 """What suits a kind of row: the encoder, and the scaling that each domain's inputs get."""
 
-import math
 from collections.abc import Sequence
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from lrframe import DataSpec, Rows
+from lrframe import Rows
 from lrframe.nn import Scale
 
 _SMALLEST_IMAGE = 8
-_MOST_ROWS, _MOST_VALUES = 16_384, 2**24  # to take statistics from
-_TAIL = 0.02  # the share of rows at each end that may be wild
 _REACH = 8.0  # in standard deviations
 
 
@@ -31,12 +28,6 @@ def suited_options(encoder: str) -> dict[str, Any]:
         "cnn1d": {"widths": [32, 64, 64], "grid": 8},
     }
     return suited.get(encoder, {})
-
-
-def indicators(spec: DataSpec) -> list[int]:
-    """The places in a table's row that mark a category."""
-    marks = [c in spec.categories for c in spec.columns for _ in spec.categories.get(c, [c])]
-    return [place for place, marks_one in enumerate(marks) if marks_one]
 
 
 def tamed(x: Tensor) -> Tensor:
@@ -60,7 +51,7 @@ def fit_scales(scales: Sequence[Scale], domains: Sequence[Rows], marks: list[int
     The source comes first. It lends its scale to the indicators of categories, at `marks`, and to
     a column that never varies in the target.
     """
-    varies = [s.fit_standard(_without_wild(rows)) for s, rows in zip(scales, domains, strict=True)]
+    varies = [s.fit_standard(rows) for s, rows in zip(scales, domains, strict=True)]
     if len(domains[0].shape) == 2:
         # Pooling over channels, which differ in level or unit, would widen the spread.
         time = min((0, 1), key=lambda axis: _pooled(scales[0], varies[0], axis)[1].log().mean())
@@ -81,14 +72,3 @@ def _pooled(scale: Scale, varies: Tensor, axis: int) -> tuple[Tensor, Tensor]:
     squares = (scale.spread * varies).square() + (scale.offset - centre).square()
     spread = squares.mean(axis, keepdim=True).sqrt()
     return centre, torch.where(spread > 0, spread, 1)
-
-
-def _without_wild(rows: Rows) -> Rows:
-    """A sample, with a gap for each value that lies twice the bulk's width outside it."""
-    x = rows.tensor(rows.spaced(min(_MOST_ROWS, max(64, _MOST_VALUES // math.prod(rows.shape)))))
-    if len(x) >= 10:
-        filled, tail = x.where(~x.isnan(), x.nanmedian(0).values), math.ceil(_TAIL * len(x))
-        low, high = (filled.kthvalue(rank, 0).values for rank in (tail + 1, len(x) - tail))
-        room = 2 * (high - low)
-        x[(room > 0) & ((x < low - room) | (x > high + room))] = torch.nan
-    return Rows(x.numpy())

@@ -44,7 +44,7 @@ class RSDAdapter(Options):
                 "the encoder must give at least 2 features. See --model.encoder_options."
             )
         branch = Branch(spec.shape, encoder)
-        self.network = Regressor(branch, len(spec.targets), inputs.indicators(spec))
+        self.network = Regressor(branch, len(spec.targets), spec.indicators)
         self.align: Alignment | None = None
         if self.alignment is not None:
             # On spectra the penalty gains nothing, and makes one seed much unlike the next.

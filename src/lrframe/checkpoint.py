@@ -19,10 +19,7 @@ if TYPE_CHECKING:
     from lrframe.method import Method
 
 FORMAT = 1
-_DAMAGE = (
-    *(BadZipFile, zlib.error, pickle.UnpicklingError),
-    *(RuntimeError, EOFError, OSError, LookupError, ValueError),
-)
+_DAMAGE = BadZipFile, zlib.error, RuntimeError, EOFError, OSError, LookupError, ValueError
 
 
 def header(model: "Method") -> dict[str, Any]:
@@ -58,6 +55,11 @@ def unpack(path: Path) -> Any:
             return torch.load(file, map_location="cpu", weights_only=True)
     except PermissionError:
         raise
+    except pickle.UnpicklingError:
+        raise UserError(
+            f"{path} holds Python objects, which could run code if loaded, so it is not an lrframe "
+            "checkpoint. Save only tensors and plain values, among hyper-parameters too."
+        ) from None
     except _DAMAGE:
         raise UserError(f"{path} is damaged, or is not an lrframe checkpoint.") from None
 
@@ -65,7 +67,9 @@ def unpack(path: Path) -> Any:
 def read(path: Path) -> dict[str, Any]:
     contents = unpack(path)
     if not isinstance(contents, dict) or "lrframe" not in contents:
-        raise UserError(f"{path} is not an lrframe checkpoint.")
+        raise UserError(
+            f"{path} is not an lrframe checkpoint. A plain LightningModule carries on by --run_dir."
+        )
     head = contents["lrframe"]
     if head["format"] > FORMAT:
         raise UserError(

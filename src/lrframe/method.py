@@ -46,8 +46,8 @@ class Method(PhasedModule):
     """The numbers that options may take. An option annotated as a `Literal` needs no entry."""
     adjustable: ClassVar[tuple[str, ...]] = ()
     """The options that a trained model can change. `loaded` reacts to them."""
-    scored: tuple[str, ...] = ("prediction",)
-    """The outputs that `score` needs."""
+    scored: tuple[str, ...] | None = None
+    """The outputs that `score` needs. By default all are kept for it, which may take memory."""
     monitor: ClassVar[tuple[str, Literal["min", "max"]] | None] = None
     """The main score and its better direction. `val` chooses by it, and `compare` ranks by it."""
     control: ClassVar[str | None] = None
@@ -124,7 +124,7 @@ class Method(PhasedModule):
 
     def evaluate(self, rows: Rows) -> dict[str, float]:
         """The scores on labelled rows, such as those of `DataModule.scoring_splits`."""
-        kept = [{name: outputs[name] for name in self.scored} for outputs in self.outputs(rows)]
+        kept = [_only(self.scored, outputs) for outputs in self.outputs(rows)]
         return self._score(_concatenate(kept), torch.as_tensor(rows.y))
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -266,8 +266,8 @@ class Method(PhasedModule):
     # Lightning's evaluation loops. Every rank ends up with every row, once and in order.
 
     def _gathered(self, batch: Batch, names: tuple[str, ...] | None = None) -> Outputs:
-        outputs = self(batch["x"])
-        mine = {name: outputs[name][: batch["count"]].detach().cpu() for name in names or outputs}
+        outputs = _only(names, self(batch["x"]))
+        mine = {name: value[: batch["count"]].detach().cpu() for name, value in outputs.items()}
         widened = {k: v.float() if v.dtype == torch.bfloat16 else v for k, v in mine.items()}
         return _concatenate(distributed.gather_objects(widened))
 
@@ -295,6 +295,10 @@ class Method(PhasedModule):
         self.log_dict(named, logger=False if fitting else None, sync_dist=True)
         if fitting and not self.trainer.sanity_checking:
             self.record(scores, split)
+
+
+def _only(names: tuple[str, ...] | None, outputs: Outputs) -> Outputs:
+    return outputs if names is None else {name: outputs[name] for name in names}
 
 
 def _concatenate(batches: list[Outputs]) -> Outputs:

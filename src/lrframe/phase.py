@@ -39,8 +39,8 @@ class Plan:
     """The phases laid out over `steps` steps (by default, their own lengths)."""
 
     def __init__(self, phases: Sequence[Phase], steps: int | None = None) -> None:
-        self.phases = list(phases)
-        ends = list(accumulate(phase.steps for phase in phases))
+        self.phases = list(phases) or [Phase("train")]
+        ends = list(accumulate(phase.steps for phase in self.phases))
         natural = ends[-1]
         self.steps = natural if steps is None or natural == 0 else steps
         self.ends = [end * self.steps // max(natural, 1) for end in ends]

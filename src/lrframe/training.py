@@ -40,7 +40,8 @@ class PhasedModule(L.LightningModule):
 
     def phases(self) -> Sequence[Phase]:
         """The stages of training. By default one: `self.steps` calls of `training_step`."""
-        return [Phase("train", self.steps, schedule=self.schedule)]
+        takes_steps = type(self).training_step is not PhasedModule.training_step
+        return [Phase("train", self.steps if takes_steps else 0, schedule=self.schedule)]
 
     def optimizer(self) -> Optimizer:
         """The optimiser of every phase that names none."""

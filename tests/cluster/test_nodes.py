@@ -84,7 +84,7 @@ def test_all_ranks_end_alike(nodes):
 def test_two_ranks_give_the_losses_and_gradients_of_one(cli, nodes, jobs, method):
     with one_thread():  # as each rank has
         assert cli(*jobs[method], *STEPS, "--run_dir=one", *gradients("one")).status == 0
-    one, two = torch.load("one.gradients"), torch.load(nodes / f"{method}.gradients")
+    one, two = (torch.load(path)[0] for path in ("one.gradients", nodes / f"{method}.gradients"))
     assert one.keys() == two.keys()
     for phase, (gradient, _) in one.items():
         assert (two[phase][0] - gradient).norm() < 2e-3 * gradient.norm(), phase

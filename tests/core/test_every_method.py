@@ -4,6 +4,9 @@ import json
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
+import pytest
+from sklearn.metrics import adjusted_rand_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
@@ -36,3 +39,40 @@ def test_it_is_an_estimator(method):
     new = images(7, seed=1)[0].reshape(7, -1)
     assert len(pipeline.predict(new)) == 7
     np.testing.assert_allclose(pipeline.predict(new[2:3])[0], pipeline.predict(new)[2], atol=1e-2)
+
+
+@pytest.fixture
+def sensors():
+    """Makes a table of three groups in a few dimensions, and each row's group."""
+
+    def make(rows, seed=0):
+        mixing, random = np.random.default_rng(9).normal(size=(3, 12)), np.random.default_rng(seed)
+        group = np.arange(rows) % 3
+        x = (6 * np.eye(3)[group] + random.normal(size=(rows, 3))) @ mixing
+        table = pd.DataFrame(x + 0.2 * random.normal(size=x.shape)).add_prefix("s")
+        return table.assign(site=[f"m{n}" for n in random.integers(20, size=rows)]), group
+
+    return make
+
+
+def test_dscnet_is_not_misled_by_a_category_or_a_wild_row(sensors):
+    table, group = sensors(240)
+    table["site"] = table["site"].str.len().map({2: "near", 3: "far"})
+    table.iloc[5, :12] = -9999
+    clusters = lrframe.Estimator("DSCNet", n_clusters=3, finetune_steps=10).fit_predict(table)
+    assert adjusted_rand_score(group, clusters) > 0.9
+
+
+@pytest.mark.parametrize("rows", [30, 400])
+def test_rpca_is_not_misled_by_categories_or_a_wild_cell(sensors, rows):
+    train, new = (sensors(n, seed)[0].assign(volts=230.0) for seed, n in enumerate((rows, 200)))
+    train.loc[3, "volts"], new.loc[:19, "volts"], new.loc[20:39, "s1"] = -9999, 0, 100
+    outputs = lrframe.Estimator("RPCAEncoder", steps=20).fit(train).outputs(new)
+    assert outputs["alarm"][:40].all() and outputs["alarm"][40:].mean() < 0.15
+    assert not outputs["mask"][:, 12:-1].any() and set(outputs["low_rank"][:, 12:-1].flat) == {0, 1}
+
+
+def test_rpca_keeps_its_false_alarm_rate_on_skewed_rows_that_are_healthy(sensors):
+    train, new = (np.exp(0.2 * sensors(1500, seed)[0].drop(columns="site")) for seed in range(2))
+    estimator = lrframe.Estimator("RPCAEncoder", steps=20, healthy=True).fit(train)
+    assert 0.002 < estimator.outputs(new)["alarm"].mean() < 0.025

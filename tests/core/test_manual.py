@@ -65,9 +65,10 @@ def test_every_example_runs(cli, monkeypatch):
     monkeypatch.setattr("lrframe.training.Plan", lambda phases, _: Plan(phases, 40))
     variables, count = write_files(), 0
     for path in PAGES:
+        names = dict(variables)
         for language, block in re.findall(r"```(sh|python)\n(.*?)```", path.read_text(), re.S):
             if language == "python":
-                exec(compile(block, str(path), "exec"), dict(variables))
+                exec(compile(block, str(path), "exec"), names)
                 continue
             for line in block.splitlines():
                 if not line or re.match(ELSEWHERE, line):

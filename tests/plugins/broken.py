@@ -95,6 +95,21 @@ class MeansLocally(Sound):
         return {"loss": self.costs(batch["labeled"]).mean()}
 
 
+class TracksLocally(Sound):
+    def build(self, spec):
+        super().build(spec)
+        self.register_buffer("level", torch.zeros(spec.shape))
+
+    def costs(self, part):
+        self.level.lerp_(part["x"].mean(0), 0.1)
+        return super().costs(part)
+
+
+class Unnamed(Sound):
+    def forward(self, x):
+        return self.layer(x)
+
+
 class Centres(Sound):
     def forward(self, x):
         return super().forward(x - x.mean(0))
@@ -127,9 +142,11 @@ BROKEN = {
     Unseeded: ("repeats", "differs"),
     Peeks: ("ignores_scoring_labels", "differs"),
     Forgets: ("loads", "differs"),
-    Pickles: ("loads", "not an lrframe checkpoint"),
+    Pickles: ("loads", "holds Python objects"),
     Counts: ("resumes", "differs"),
     MeansLocally: ("agrees_on_two_ranks", "they differ by"),
+    TracksLocally: ("agrees_on_two_ranks", "the buffer level"),
+    Unnamed: ("gives_rows", "a Tensor, not a dict"),
     Centres: ("ignores_its_batch", "differs"),
     Pads: ("refuses_bad_rows", "takes rows with fewer values"),
     PassesNaN: ("refuses_bad_rows", "NaN reaches 'logits'"),

@@ -1,5 +1,6 @@
 import pytest
 
+import lrframe
 from lrframe import UserError, registry
 from lrframe.testing import CHECKS, Problem, check_method
 from tests.plugins.broken import BROKEN, Sound
@@ -27,6 +28,17 @@ def test_a_broken_method_fails_its_check(method):
     check, cause = BROKEN[method]
     with pytest.raises(AssertionError, match=f"(?s)fails 1 of 1 checks.\n{check}: .*{cause}"):
         check_method(method, checks=[check])
+
+
+def test_a_method_may_take_no_steps_and_give_only_a_score():
+    class Distance(lrframe.Method):
+        def build(self, spec):
+            self.scale = lrframe.nn.Scale(spec.shape)
+
+        def forward(self, x):
+            return {"score": self.scale(x).norm(dim=1)}
+
+    check_method(Distance, checks=["gives_rows", "loads", "resumes", "reports"])
 
 
 def test_every_check_has_a_broken_method():

@@ -38,6 +38,13 @@ class DataSpec:
             names += [f"{column}={name}" for name in self.categories.get(column, ())] or [column]
         return tuple(names)
 
+    @property
+    def indicators(self) -> list[int]:
+        """The places in a table's row that mark a category."""
+        kinds = self.categories
+        marks = [name in kinds for name in self.columns for _ in kinds.get(name, [name])]
+        return [place for place, marks_one in enumerate(marks) if marks_one]
+
     def require_same_layout(self, other: "DataSpec") -> None:
         for name in ("shape", "columns", "categories", "classes", "targets"):
             mine, theirs = getattr(self, name), getattr(other, name)

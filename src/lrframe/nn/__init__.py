@@ -4,7 +4,7 @@ from lrframe.nn.encoders import Encoder, build_encoder, channels_first
 from lrframe.nn.noise import row_noise
 from lrframe.nn.norm import GlobalBatchNorm, moments, normalize
 from lrframe.nn.products import linear
-from lrframe.nn.scale import Scale
+from lrframe.nn.scale import Scale, plausible_range
 
 __all__ = [
     "Encoder",
@@ -15,5 +15,6 @@ __all__ = [
     "linear",
     "moments",
     "normalize",
+    "plausible_range",
     "row_noise",
 ]

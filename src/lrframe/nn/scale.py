@@ -1,11 +1,31 @@
 """Input scaling that is fitted on training rows and saved with the model."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterable, Sequence
 
 import torch
 from torch import Tensor, nn
 
 from lrframe.data.rows import Rows
+
+_MOST_ROWS, _MOST_VALUES = 16_384, 2**24  # to find the bulk in
+_TAIL = 0.02  # the share of rows at each end that may be wild
+
+
+def plausible_range(x: Tensor) -> tuple[Tensor, Tensor]:
+    """Each feature's limits, past which a value is wild, such as -9999: (rows, ...) -> (...).
+
+    They lie twice the bulk's width outside it. A feature that is nearly always one value has none.
+    """
+    if len(x) < 10:
+        return torch.full_like(x[0], -torch.inf), torch.full_like(x[0], torch.inf)
+    filled, tail = (
+        x.where(~x.isnan(), x.nanmedian(0).values).nan_to_num(0),
+        math.ceil(_TAIL * len(x)),
+    )
+    low, high = (filled.kthvalue(rank, 0).values for rank in (tail + 1, len(x) - tail))
+    room = torch.where(high > low, 2 * (high - low), torch.inf)
+    return low - room, high + room
 
 
 class Scale(nn.Module):
@@ -23,27 +43,33 @@ class Scale(nn.Module):
 
     def fit_range(self, rows: Rows) -> None:
         """Map the smallest value anywhere to 0 and the largest to 1, as suits pixels."""
-        low, high = self._survey(rows)
+        low, high = self._survey(rows.batches())
         self.offset.fill_(low.min())
         self.spread.fill_(high.max() - low.min() if high.max() > low.min() else 1)
 
     def fit_standard(self, rows: Rows) -> Tensor:
         """Give each feature zero mean and unit variance, as suits the columns of a table.
 
-        Returns which features vary. The others keep a spread of 1.
+        Wild values count for neither. Returns which features vary; the others keep a spread of 1.
         """
-        low, high = self._survey(rows)
-        squares = sum((x.double() - self.mean).square().nansum(0) for x in rows.batches())
+        count = min(_MOST_ROWS, max(64, _MOST_VALUES // math.prod(rows.shape)))
+        least, most = plausible_range(rows.tensor(rows.spaced(count)))
+
+        def batches() -> Iterable[Tensor]:
+            return (x.where((least <= x) & (x <= most), torch.nan) for x in rows.batches())
+
+        low, high = self._survey(batches())
+        squares = sum((x.double() - self.mean).square().nansum(0) for x in batches())
         self.offset.copy_(self.mean)
         self.spread.copy_(torch.where(high > low, (squares / self._count).sqrt(), 1))
         return high > low
 
-    def _survey(self, rows: Rows) -> tuple[Tensor, Tensor]:
+    def _survey(self, batches: Iterable[Tensor]) -> tuple[Tensor, Tensor]:
         """Set the mean, and give each feature's least and greatest value."""
         sums = torch.zeros_like(self.mean, dtype=torch.float64)
         self._count = torch.zeros_like(sums)
         low, high = torch.full_like(self.mean, torch.inf), torch.full_like(self.mean, -torch.inf)
-        for x in rows.batches():
+        for x in batches:
             sums += x.nansum(0, dtype=torch.float64)
             self._count += len(x) - x.isnan().sum(0)
             low = low.minimum(x.nan_to_num(torch.inf).amin(0))

@@ -14,7 +14,7 @@ from lrframe import checkpoint
 from lrframe.errors import UserError, listing
 from lrframe.options import parameters, plain
 from lrframe.output.export import export
-from lrframe.testing.trial import STEPS, Gradients, SaveAt, Trial, one_thread
+from lrframe.testing.trial import STEPS, Gradients, Leave, SaveAt, Trial, one_thread
 
 CHECKS: dict[str, Callable[[Trial], None]] = {}
 
@@ -64,7 +64,10 @@ def learns(trial: Trial) -> None:
 @_check
 def gives_rows(trial: Trial) -> None:
     """Each output has a finite row for each input row, even after a run of one step."""
-    for name, values in trial.outputs(trial.fit(max_steps=1)).items():
+    model = trial.fit(max_steps=1).eval()
+    given = model(next(model.read(trial.problem.x).batches()))
+    _require(isinstance(given, dict), f"`forward` gives a {type(given).__name__}, not a dict")
+    for name, values in trial.outputs(model).items():
         _require(len(values) == len(trial.problem.x), f"{name!r} has {len(values)} rows")
         _require(values.dtype.kind != "f" or np.isfinite(values).all(), f"{name!r} is not finite")
 
@@ -108,16 +111,19 @@ def resumes(trial: Trial) -> None:
 
 @_check
 def agrees_on_two_ranks(trial: Trial) -> None:
-    """Two ranks get the gradients of one. Use lrframe.distributed and lrframe.nn across rows."""
+    """Two ranks get the gradients and buffers of one. See lrframe.distributed and lrframe.nn."""
     one, two = (trial.folder / name for name in ("one.pt", "two.pt"))
     with one_thread():
         trial.fit(callbacks=Gradients(one))
-    trial.fit(callbacks=Gradients(two), devices=2, strategy="ddp_spawn")
-    expected, found = torch.load(one), torch.load(two)
+    trial.fit(callbacks=[Gradients(two), Leave()], devices=2, strategy="ddp_spawn")
+    (expected, buffers), (found, other_buffers) = torch.load(one), torch.load(two)
     for phase, gradients in expected.items():
         for step, (gradient, other) in enumerate(zip(gradients, found[phase], strict=True), 1):
             gap = float((other - gradient).norm() / gradient.norm().clamp(min=1e-30))
             _require(gap < 0.005, f"at step {step} of {phase!r}, they differ by {gap:.1%}")
+    for name, values in buffers.items():
+        ours, theirs = (v.double().nan_to_num(0, 0, 0) for v in (values, other_buffers[name]))
+        _require((ours - theirs).norm() <= 0.005 * ours.norm() + 1e-3, f"the buffer {name} differs")
 
 
 @_check

@@ -71,14 +71,15 @@ class SaveAt(L.Callback):
 
 
 class Gradients(L.Callback):
-    """Writes the gradients of each phase's first two steps to a file, as a list for each phase.
+    """Writes to a file each phase's first two gradients, and the buffers at the run's second step.
 
-    A layer that starts at zero lets none through at the first. Use it inside `one_thread`.
+    A layer that starts at zero lets no gradient through at the first. Use it inside `one_thread`.
     """
 
     def __init__(self, path: Path) -> None:
         self.path = path
         self.kept: dict[str, list[Tensor]] = {}
+        self.buffers: dict[str, Tensor] = {}
 
     def setup(self, *_: Any, **__: Any) -> None:
         silence_lightning()  # this may be a new process
@@ -88,6 +89,8 @@ class Gradients(L.Callback):
         self, trainer: L.Trainer, pl_module: L.LightningModule, optimizer: torch.optim.Optimizer
     ) -> None:
         kept = self.kept.setdefault(cast(Method, pl_module).phase.name, [])
+        if trainer.global_step == 1:
+            self.buffers = {name: value.clone() for name, value in pl_module.named_buffers()}
         if len(kept) < 2:
             stepped = [p for group in optimizer.param_groups for p in group["params"]]
             each = [torch.zeros_like(p) if p.grad is None else p.grad for p in stepped]
@@ -95,7 +98,14 @@ class Gradients(L.Callback):
 
     def on_fit_end(self, trainer: L.Trainer, pl_module: L.LightningModule) -> None:
         if trainer.is_global_zero:
-            torch.save(self.kept, self.path)
+            torch.save((self.kept, self.buffers), self.path)
+
+
+class Leave(L.Callback):
+    """Ends a rank's process group. A gloo thread that outlives the interpreter aborts it."""
+
+    def teardown(self, *_: Any, **__: Any) -> None:
+        torch.distributed.destroy_process_group()
 
 
 @contextmanager
