@@ -62,7 +62,9 @@ def peer(rows: lrframe.Rows) -> Iterable[dict[str, np.ndarray]]:
 
 
 @benchmark(
-    "mir1k", tuned="yes, on `train/`; earlier configs were also scored on `test/`", slow=True
+    "mir1k",
+    tuned="yes, on `train/`; earlier versions of both were also scored on `test/`",
+    slow=True,
 )
 def voice(run):
     """Singing voice.

@@ -3,7 +3,10 @@ model:
   class_path: RPCAEncoder
   init_args:
     nonnegative: true
-    rank: 20
+    rank: 10
+    mask_threshold: 0  # all that the music leaves is voice, not only its peaks
+    projection: exact
+    steps: 0
 data:
   class_path: UnlabeledDataModule
   init_args:

@@ -87,3 +87,10 @@ def test_mistakes(blobs):
         ladder().fit(x)
     with pytest.raises(lrframe.UserError, match="NaN for the target rows"):
         lrframe.SourceTargetDataModule.from_arrays(x, y)
+
+
+def test_rows_that_were_read_before_can_be_predicted(blobs):
+    x, y = blobs(30)
+    model = lrframe.Estimator("Ladder", steps=2).fit(x, y).model_
+    expected = model.predict(x)["probabilities"]
+    np.testing.assert_array_equal(model.predict(lrframe.read(x))["probabilities"], expected)

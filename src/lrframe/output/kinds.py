@@ -24,7 +24,7 @@ def in_kind(outputs: dict[str, np.ndarray], source: Any, spec: DataSpec) -> dict
             name: values if values.dtype.kind == "U" else torch.from_numpy(values).to(source.device)
             for name, values in outputs.items()
         }
-    if not hasattr(source, "columns"):
+    if not hasattr(source, "iloc"):
         return outputs
     import pandas as pd
 
