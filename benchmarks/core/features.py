@@ -107,7 +107,7 @@ def command(run):
 
     Seconds and peak memory of a whole process, on the same tables. The floor is a script that
     imports the method and runs the floors above: for `fit` also the figures, and for `compare` two
-    such fits.
+    such fits. The command gets below it by pausing Python's garbage collector while it imports.
     """
     for method, size in jobs(run):
         for name, flags in commands(method).items():
