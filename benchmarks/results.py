@@ -35,7 +35,7 @@ class Result:
         if of is None:
             return self.target(f"≤ {limit:g}", np.mean(self.ours) <= limit)
         ratio = self._ratio(of)
-        return self.target(f"≤ {limit:.3g} × {of} (is {ratio:.2f} ×)", ratio <= limit)
+        return self.target(f"≤ {limit:.3g} × {of} (is {ratio:.3g} ×)", ratio <= limit)
 
     def at_least(self, limit):
         return self.target(f"≥ {limit:g}", np.mean(self.ours) >= limit)

@@ -110,7 +110,7 @@ def both(run):
     """Another instrument and a change in the labels.
 
     The target is the second instrument's upper half by label. Adapting pulls the predictions back
-    to the source's mean, and ten labelled target rows (`target_labeled`) set them right again.
+    to the source's mean, and ten labelled target rows (`target_labeled`) make up for most of that.
     """
     for name, (one, other, *_) in DOMAINS.items():
         source = read(run.data, name, one)[0]
