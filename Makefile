@@ -11,7 +11,8 @@ test: .venv/.installed-dev
 
 gpu: .venv/.installed-dev
 	$(BIN)/pytest -m gpu
-	$(BIN)/python -m benchmarks full core.steps
+	if $(BIN)/python -c 'import torch; exit(not torch.cuda.is_available())'; \
+	then $(BIN)/python -m benchmarks full core.steps; else echo 'skipped: no GPU'; fi
 
 lint: .venv/.installed-dev
 	$(BIN)/ruff check .

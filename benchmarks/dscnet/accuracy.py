@@ -11,7 +11,7 @@ from lrframe_dscnet.scores import agreement
 
 SETS = {"orl": "ORL", "coil20": "COIL20", "yaleb": "Yale B"}
 PUBLISHED = {"orl": "86.0", "coil20": "94.9", "yaleb": "97.3"}
-TUNED = "yes: the default's rules were chosen while looking at scores on these sets"
+TUNED = "yes, the default's rules were chosen while looking at scores on these sets"
 
 
 def read(folder, name, seed):

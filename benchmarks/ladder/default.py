@@ -13,7 +13,7 @@ import lrframe
 from benchmarks.results import Result, benchmark
 from benchmarks.running import errors_and_seconds
 
-TUNED = "yes: the default's rules, on digits, wine and MNIST's training images, under other draws"
+TUNED = "yes, the default's rules, on digits, wine and MNIST's training images, under other draws"
 RBF_ROWS = 12_000  # its matrix has their square
 
 

@@ -55,7 +55,7 @@ def paper(run):
     yield Result("3,000 steps", mnist(run, "mnist", seeds, short)[0], peers).at_most(6)
 
 
-@benchmark("mnist", tuned="yes: those of training images, under another draw of the 100", slow=True)
+@benchmark("mnist", tuned="yes, those of training images, under another draw of the 100", slow=True)
 def fast(run):
     """Faster recipes.
 

@@ -33,7 +33,7 @@ def found(frames: np.ndarray, seed: int, **options: object) -> np.ndarray:
     return fit("rpca/video", {"train": frames}, seed, **options).predict(frames)["mask"]
 
 
-@benchmark("sbi", tuned="yes: the rules for video were developed on these clips")
+@benchmark("sbi", tuned="yes, the rules for video were developed on these clips")
 def masks(run):
     """Foreground masks.
 

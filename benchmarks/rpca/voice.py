@@ -8,7 +8,6 @@ from pathlib import Path
 
 import numpy as np
 import soundfile
-from mir_eval.separation import bss_eval_sources
 
 import lrframe
 from benchmarks.results import Result, benchmark
@@ -20,6 +19,8 @@ Split = Callable[[lrframe.Rows], Iterable[dict[str, np.ndarray]]]
 
 
 def sdr(reference: np.ndarray, estimate: np.ndarray) -> float:
+    from mir_eval.separation import bss_eval_sources
+
     with warnings.catch_warnings(action="ignore", category=FutureWarning):
         return float(bss_eval_sources(reference[None], estimate[None])[0][0])
 

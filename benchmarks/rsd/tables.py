@@ -8,7 +8,7 @@ from benchmarks.running import fit
 
 DOMAINS = {"tablets": ("1", "2"), "corn": ("m5", "mp5", "mp6"), "wine": ("white", "red")}
 LIMITS = {"tablets 1 → 2": 1.85, "corn m5 → mp5": 0.25, "wine white → red": 0.6}
-TUNED = f"yes: the default's settings, with the target errors of {', '.join(LIMITS)}"
+TUNED = f"yes, the default's settings, with the target errors of {', '.join(LIMITS)}"
 FEW = 10
 
 

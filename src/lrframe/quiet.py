@@ -24,6 +24,7 @@ def silence_lightning() -> None:
     warnings.filterwarnings("ignore", category=PossibleUserWarning)
     warnings.filterwarnings("ignore", category=FutureWarning, module="lightning")
     warnings.filterwarnings("ignore", "Total length of .* is zero")  # a method with no steps
+    warnings.filterwarnings("ignore", "You passed in a `val_dataloader`")  # ours always offer one
 
 
 @contextmanager

@@ -130,7 +130,7 @@ def test_a_live_folder_is_refused(cli, small_fit):
 def test_divergence_names_the_term_and_keeps_the_last_good_checkpoint(cli, small_fit):
     result = cli(*small_fit, *at(PoisonAt, 12), "--checkpoint_seconds", 0)
     assert result.status == 2
-    assert "step 13: the term 'pseudo_label', 'denoising_0'" in result.err
+    assert "step 13: the term 'denoising_0'" in result.err
     assert torch.load("run/last.ckpt")["global_step"] == 12
     assert all(value.isfinite().all() for value in weights("run/last.ckpt").values())
     assert not Path("run/model.ckpt").exists()
