@@ -48,8 +48,11 @@ def rerun(name, data, quick):
 
 
 def declare_all():
+    """Fill BENCHMARKS in the order of MODULES, whichever of them was imported first."""
     for module in MODULES.split():
-        importlib.import_module(f"benchmarks.{module}")
+        imported = importlib.import_module(f"benchmarks.{module}").__name__
+        for name in [n for n, one in BENCHMARKS.items() if one.measure.__module__ == imported]:
+            BENCHMARKS[name] = BENCHMARKS.pop(name)
 
 
 def main(argv=None):
