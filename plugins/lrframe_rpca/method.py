@@ -15,6 +15,7 @@ from lrframe import (
     UnlabeledDataModule,
     UserError,
     distributed,
+    spaced,
 )
 from lrframe_rpca import closing, fitting, losses
 from lrframe_rpca.alignment import Warper
@@ -65,8 +66,7 @@ class RPCAEncoder(Options):
         """The numbers of the training rows that the dictionary and thresholds are fitted to."""
         fewest, most = _FIT_ROWS
         wanted = self.fit_rows or min(max(_FIT_VALUES // math.prod(self.spec.shape), fewest), most)
-        count = self.spec.counts["train"]  # a loaded model has no rows to ask
-        return np.linspace(0, count - 1, min(count, wanted)).round().astype(int)
+        return spaced(self.spec.counts["train"], wanted)  # a loaded model has no rows to ask
 
     def prepare(self, data: DataModule) -> None:
         rows, index, clean = data.rows["train"], self.fit_index(), None

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from lrframe.data.modules import UnlabeledDataModule as UnlabeledDataModule
     from lrframe.data.options import ReadOptions as ReadOptions
     from lrframe.data.rows import Rows as Rows
+    from lrframe.data.rows import spaced as spaced
     from lrframe.data.sources import read as read
     from lrframe.data.spec import DataSpec as DataSpec
     from lrframe.errors import UserError as UserError
@@ -47,6 +48,7 @@ _HOMES = {
     "export": "output.export",
     "load": "checkpoint",
     "read": "data.sources",
+    "spaced": "data.rows",
 }
 _MODULES = ("distributed", "nn", "registry", "testing")
 

@@ -44,7 +44,7 @@ class Compare(Fit):
             raise UserError(f"{method} has no baseline to compare it with on such data.")
         variants = {method: [], **{name: ["--baseline", name] for name in baselines}}
         seeds = range(self.datamodule.seed, self.datamodule.seed + self.config.seeds)
-        folder = self._claim(method)
+        folder = self._claim()
         try:
             print(describe_data(self.datamodule), flush=True)
             del self.datamodule  # each run reads its own
@@ -70,12 +70,12 @@ class Compare(Fit):
         for name in set(config.baselines or ()) - declared.keys():
             raise unknown("baseline", name, declared)
 
-    def _claim(self, method: str) -> RunFolder:
+    def _claim(self) -> RunFolder:
         """A folder of runs. Its default name follows from the comparison, so a rerun finds it."""
-        identity = self._identity() | {"model": f"a comparison of {method}"}
+        identity = self._identity() | {"model": f"a comparison of {self.method}"}
         identity |= {f"trainer.{k}": self.config.trainer[k] for k in ("max_steps", "max_epochs")}
         digest = hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()[:10]
-        path = self.config.run_dir or f"runs/compare-{method.lower()}-{digest}"
+        path = self.config.run_dir or f"runs/compare-{self.method.lower()}-{digest}"
         folder = RunFolder(Path(path).expanduser())
         folder.check(identity)
         settings = self._settings()

@@ -78,6 +78,11 @@ class Fit(Command):
         if config.wandb and loggers.wandb_mode(config.wandb) == "online":
             loggers.require_wandb_login()
 
+    def instantiate_classes(self) -> None:
+        super().instantiate_classes()
+        if isinstance(self.model, Method):
+            named_files(self.model)  # a missing one is reported before the data is read
+
     @property
     def method(self) -> str:
         return registry.name_of("methods", type(self.model))
@@ -88,7 +93,6 @@ class Fit(Command):
 
     def run(self) -> None:
         model, data, config, folder = self.model, self.datamodule, self.config, self.folder()
-        named_files(model)  # a missing one is reported before the data is read
         outputs = folder.outputs(config.save_outputs) if config.save_outputs else None
         data.setup("fit")
         identity = self._identity()

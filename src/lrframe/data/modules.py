@@ -216,23 +216,23 @@ class SourceTargetDataModule(DataModule):
             for name, part in splits.items()
         }
         if "target" in self._scoring and "target_labeled" in rows:
-            self._score_without("target", rows["target_labeled"])
+            self._score_target_without(rows["target_labeled"])
         self._samplers = {
             name: Shuffled(len(part), (self.seed, self.splits.index(name)))
             for name, part in rows.items()
         }
         return rows
 
-    def _score_without(self, name: str, learnt: Rows) -> None:
-        """Leave rows whose labels train out of a split's score."""
+    def _score_target_without(self, learnt: Rows) -> None:
+        """Leave rows whose labels train out of the target's score."""
 
         def each(rows: Rows) -> Iterator[int]:
             return (hash(row.tobytes()) for x in rows.batches() for row in x.numpy())
 
-        scored, known = self._scoring.pop(name), set(each(learnt))
+        scored, known = self._scoring.pop("target"), set(each(learnt))
         y = np.where([[row in known] for row in each(scored)], np.nan, np.asarray(scored.y))
         if not np.isnan(y).any(1).all():
-            self._scoring[name] = replace(scored, y=y)
+            self._scoring["target"] = replace(scored, y=y)
 
     def _fully_labeled(self, rows: Rows) -> Rows:
         y = labels.encode(rows, self.spec)

@@ -36,6 +36,11 @@ class Array(Protocol):
     def __getitem__(self, index: np.ndarray, /) -> np.ndarray: ...
 
 
+def spaced(rows: int, most: int) -> np.ndarray:
+    """At most `most` of the numbers of `rows` rows, evenly spread and in order."""
+    return np.linspace(0, rows - 1, min(rows, most)).round().astype(int)
+
+
 def take(array: Array, index: np.ndarray) -> Tensor:
     return torch.from_numpy(np.ascontiguousarray(array[index], dtype=np.float32))
 
@@ -85,8 +90,7 @@ class Rows:
         return take(self.x, np.arange(len(self)) if index is None else index)
 
     def spaced(self, most: int) -> np.ndarray:
-        """At most `most` row numbers, evenly spread and in order."""
-        return np.linspace(0, len(self) - 1, min(len(self), most)).round().astype(int)
+        return spaced(len(self), most)
 
     @property
     def batch_size(self) -> int:

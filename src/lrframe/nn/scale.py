@@ -19,10 +19,8 @@ def plausible_range(x: Tensor) -> tuple[Tensor, Tensor]:
     """
     if len(x) < 10:
         return torch.full_like(x[0], -torch.inf), torch.full_like(x[0], torch.inf)
-    filled, tail = (
-        x.where(~x.isnan(), x.nanmedian(0).values).nan_to_num(0),
-        math.ceil(_TAIL * len(x)),
-    )
+    filled = x.where(~x.isnan(), x.nanmedian(0).values).nan_to_num(0)
+    tail = math.ceil(_TAIL * len(x))
     low, high = (filled.kthvalue(rank, 0).values for rank in (tail + 1, len(x) - tail))
     room = torch.where(high > low, 2 * (high - low), torch.inf)
     return low - room, high + room
